@@ -1,0 +1,3 @@
+// These modules ship without types.
+declare module "kafkajs/src/*";
+declare module "kafkajs-snappy";
