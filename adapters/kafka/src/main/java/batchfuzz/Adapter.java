@@ -19,7 +19,7 @@ import org.apache.kafka.common.utils.internals.AppInfoParser;
 /** Speaks the batchfuzz adapter protocol: a JSON object a line, in each direction. */
 final class Adapter {
   private static final int PIPE_BYTES = 64 * 1024;
-  private static final String[] ENTRIES = {"fetch", "segment", "legacy"};
+  private static final String[] ENTRIES = {"fetch", "segment", "legacy", "markers"};
 
   private record Request(long id, String entry, byte[] data) {}
 

@@ -11,13 +11,14 @@ import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.record.internal.EndTransactionMarker;
 import org.apache.kafka.common.record.internal.FileRecords;
 import org.apache.kafka.common.record.internal.MemoryRecords;
 import org.apache.kafka.common.record.internal.Record;
 import org.apache.kafka.common.record.internal.RecordBatch;
 import org.apache.kafka.common.utils.internals.BufferSupplier;
 
-/** Asks Kafka for its verdict on some bytes, through one of the three entries. */
+/** Asks Kafka for its verdict on some bytes, through one of the entries. */
 final class Decoder implements Closeable {
   /** Stands for the segment's path in messages. */
   static final String FILE_PLACEHOLDER = "FILE";
@@ -36,6 +37,8 @@ final class Decoder implements Closeable {
           judge(MemoryRecords.readableRecords(ByteBuffer.wrap(data)).batches(), this::readChecked);
       case "segment" -> judgeSegment(data);
       case "legacy" -> judge(ForcedLegacyBatch.frame(data), Decoder::readUnchecked);
+      case "markers" ->
+          judge(MemoryRecords.readableRecords(ByteBuffer.wrap(data)).batches(), this::readMarkers);
       default -> throw new IOException("unknown entry: " + entry);
     };
   }
@@ -85,6 +88,15 @@ final class Decoder implements Closeable {
         record.ensureValid();
         records.add(readFields(record, control));
       }
+    }
+    return records;
+  }
+
+  /** Parses control records as log recovery does, once their batch has decoded whole. */
+  private List<DecodedRecord> readMarkers(RecordBatch batch) {
+    List<DecodedRecord> records = readChecked(batch);
+    if (batch.isControlBatch()) {
+      batch.forEach(EndTransactionMarker::deserialize);
     }
     return records;
   }

@@ -1,0 +1,55 @@
+//! Joins libFuzzer to the oracle and the mutator. What each target asserts is in
+//! `batchfuzz::oracle`, where corpus replay finds it too.
+
+mod tally;
+
+use std::cell::RefCell;
+
+use batchfuzz::mutate::fail;
+use batchfuzz::oracle::{FUZZING_LIMIT, Oracle, Target, allocation_budget};
+use batchfuzz_guide::decode::Decoder;
+
+/// The target of this name, with libFuzzer's own mutations.
+#[macro_export]
+macro_rules! plain_target {
+    ($name:literal) => {
+        libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+            static TARGET: std::sync::LazyLock<&batchfuzz::oracle::Target> =
+                std::sync::LazyLock::new(|| $crate::target($name));
+            $crate::run(&TARGET, input);
+        });
+    };
+}
+
+/// The target of this name, with the structure-aware mutator.
+#[macro_export]
+macro_rules! structured_target {
+    ($name:literal) => {
+        $crate::plain_target!($name);
+        batchfuzz::use_mutator!($crate::target($name).mutator());
+    };
+}
+
+pub fn target(name: &str) -> &'static Target {
+    Target::named(name).expect("every target is listed in batchfuzz::oracle::Target")
+}
+
+pub fn run(target: &Target, input: &[u8]) {
+    thread_local! {
+        static ORACLE: RefCell<Oracle> = RefCell::default();
+        static GUIDE: RefCell<Decoder> = RefCell::new(Decoder::with_limit(FUZZING_LIMIT));
+    }
+    let heap = allocation_counter::measure(|| {
+        match ORACLE.with_borrow_mut(|oracle| target.check(oracle, input)) {
+            Ok(reached) => tally::note(reached),
+            Err(violation) => fail(violation),
+        }
+    });
+    if heap.bytes_max > allocation_budget(input.len()) {
+        fail(format!("{} bytes were allocated at once", heap.bytes_max));
+    }
+    let log = target.log(input);
+    // The entries differ in a few branches, so one of them for each input is guidance enough.
+    let entry = target.entries[log.len() % target.entries.len()];
+    GUIDE.with_borrow_mut(|decoder| batchfuzz_guide::walk(decoder, entry as usize, &log));
+}

@@ -1,0 +1,46 @@
+//! The named suite: every valid shape and every fault, for each magic and codec that applies.
+
+use super::shapes;
+use crate::case::Case;
+use crate::catalogue::{Codec, Entry};
+use crate::fault::FaultKind;
+use crate::generate::Generator;
+
+/// How many variants of a fault are tried. Those that give the same bytes count once.
+const VARIANTS: u32 = 8;
+
+/// A case of the suite.
+pub struct Named {
+    /// Such as `fetch/v2/gzip/count-negative/0` or `fetch/v1/lz4/valid/offset-gaps`.
+    pub name: String,
+    /// The model. It always builds.
+    pub case: Case,
+}
+
+/// The suite for these entries, in every format: valid logs first, and the simplest of them first.
+pub fn named(entries: &[Entry]) -> Vec<Named> {
+    let sites = Generator::sites(entries, &[2, 1, 0], Codec::ALL);
+    let mut suite = Vec::new();
+    for &(entry, magic, codec) in &sites {
+        // Entries differ in framing, which large logs do not test, so one entry gets those.
+        let with_large = entry == entries[0];
+        for (shape, log) in shapes::all(magic, codec, with_large) {
+            let case = Case { entry, log };
+            if case.is_readable() {
+                suite.push(Named { name: format!("{entry}/v{magic}/{codec}/valid/{shape}"), case });
+            }
+        }
+    }
+    for &(entry, magic, codec) in &sites {
+        for kind in FaultKind::all().filter(|kind| kind.place.admits(entry, magic, codec)) {
+            let mut seen = Vec::new();
+            for variant in 0..VARIANTS {
+                let case = kind.variant(variant).on_plain_batch(entry, magic, codec);
+                let Some(built) = case.build().filter(|built| !seen.contains(&built.bytes)) else { continue };
+                seen.push(built.bytes);
+                suite.push(Named { name: format!("{entry}/v{magic}/{codec}/{}/{variant}", kind.name), case });
+            }
+        }
+    }
+    suite
+}

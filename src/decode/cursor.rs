@@ -1,0 +1,115 @@
+//! Reads varints and runs of bytes, and notes the odd spellings that Kafka lets pass.
+
+use crate::catalogue::{Quirk, Quirks};
+
+/// The `N` bytes at `at`, which the caller has shown to be there.
+#[inline]
+pub(crate) fn array_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    let mut array = [0; N];
+    array.copy_from_slice(&bytes[at..at + N]);
+    array
+}
+
+/// A key or value, by its place in a buffer that may still grow.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    pub start: u32,
+    /// Negative for null.
+    pub length: i32,
+}
+
+impl Span {
+    #[inline]
+    pub fn of(self, bytes: &[u8]) -> Option<&[u8]> {
+        let start = self.start as usize;
+        (self.length >= 0).then(|| &bytes[start..start + self.length as usize])
+    }
+}
+
+pub(crate) enum BadVarint {
+    Cut,
+    /// The bits gathered, before zigzag.
+    TooLong(u64),
+}
+
+#[derive(Clone)]
+pub(crate) struct Cursor<'a> {
+    pub bytes: &'a [u8],
+    pub at: usize,
+    pub quirks: Quirks,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8], at: usize) -> Self {
+        Self { bytes, at, quirks: Quirks::default() }
+    }
+
+    #[inline]
+    pub fn left(&self) -> usize {
+        self.bytes.len() - self.at
+    }
+
+    #[inline]
+    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        let taken = self.bytes[self.at..].get(..length)?;
+        self.at += length;
+        Some(taken)
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.take(N).map(|taken| array_at(taken, 0))
+    }
+
+    #[inline(always)]
+    pub fn byte(&mut self) -> Option<u8> {
+        let byte = *self.bytes.get(self.at)?;
+        self.at += 1;
+        Some(byte)
+    }
+
+    /// Passes over the `length` bytes of a key or value.
+    #[inline(always)]
+    pub fn span(&mut self, length: i32) -> Option<Span> {
+        let span = Span { start: self.at as u32, length };
+        match usize::try_from(length) {
+            Ok(length) if length > self.left() => return None,
+            Ok(length) => self.at += length,
+            Err(_) => self.quirks.add_if(length != -1, Quirk::NullBelowMinusOne),
+        }
+        Some(span)
+    }
+
+    #[inline(always)]
+    pub fn varint(&mut self) -> Result<i32, BadVarint> {
+        let bits = self.unsigned::<32>()? as u32;
+        Ok((bits >> 1) as i32 ^ -((bits & 1) as i32))
+    }
+
+    #[inline(always)]
+    pub fn varlong(&mut self) -> Result<i64, BadVarint> {
+        let bits = self.unsigned::<64>()?;
+        Ok((bits >> 1) as i64 ^ -((bits & 1) as i64))
+    }
+
+    #[inline(always)]
+    fn unsigned<const BITS: u32>(&mut self) -> Result<u64, BadVarint> {
+        let first = self.byte().ok_or(BadVarint::Cut)?;
+        if first < 0x80 {
+            return Ok(first.into());
+        }
+        let mut bits = u64::from(first & 0x7f);
+        for group in 1..BITS.div_ceil(7) {
+            let shift = 7 * group;
+            let byte = self.byte().ok_or(BadVarint::Cut)?;
+            bits |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                let spills = u64::from(byte) >> (BITS - shift) != 0;
+                self.quirks.add_if(byte == 0 || spills, Quirk::OverlongVarint);
+                return Ok(bits);
+            }
+        }
+        Err(BadVarint::TooLong(bits))
+    }
+}

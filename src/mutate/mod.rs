@@ -1,0 +1,237 @@
+//! A structure-aware mutator for libFuzzer.
+//!
+//! It opens a batch, changes a field, the records or the decompressed bytes, and then repairs
+//! sizes and CRCs, most of the time. So the fuzzer gets behind checksums and codecs with neither
+//! switched off, and every input is wire bytes that any Kafka tool reads.
+//!
+//! ```
+//! use batchfuzz::{generate::Generator, mutate::{self, Mutator}};
+//!
+//! let mut mutator = Mutator::new(Generator::default());
+//! let mut buffer = [0; 4096];
+//! let mut size = 0;
+//! for seed in 0..100 {
+//!     // In a fuzz target, pass `libfuzzer_sys::fuzzer_mutate`.
+//!     size = mutator.mutate(&mut buffer, size, 4096, seed, mutate::without_libfuzzer);
+//! }
+//! ```
+
+mod batch;
+mod values;
+
+use crate::catalogue::Codec;
+use crate::decode::Decoder;
+use crate::encode::draft::Crc;
+use crate::encode::open;
+use crate::generate::{Generator, with_entropy};
+use values::Dice;
+
+/// Mutates the first `size` bytes of a buffer, up to a maximum, and gives the new size.
+pub type ByteMutator = fn(&mut [u8], usize, usize) -> usize;
+
+/// A log grows no further than this many batches, as more add time and no coverage.
+const MAX_BATCHES: usize = 4;
+
+/// Mutates logs, and keeps them within the formats of its generator most of the time.
+pub struct Mutator {
+    generator: Generator,
+    /// Only decompresses. Parsing is the encoder's.
+    decoder: Decoder,
+    /// One in how many edits of a compressed batch goes to its packed bytes.
+    payload_odds: u8,
+}
+
+impl Mutator {
+    /// A mutator that mostly edits fields and records.
+    pub fn new(generator: Generator) -> Self {
+        Self { generator, decoder: Decoder::with_limit(2 << 20), payload_odds: 12 }
+    }
+
+    /// Spends half of its edits on the compressed bytes, to test a codec's framing.
+    pub fn aimed_at_codecs(self) -> Self {
+        Self { payload_odds: 2, ..self }
+    }
+
+    /// Mutates `data[..size]` in place and gives the new size, as `fuzz_mutator!` expects.
+    ///
+    /// The result depends only on the arguments. From nothing it makes a log.
+    pub fn mutate(
+        &mut self,
+        data: &mut [u8],
+        size: usize,
+        max_size: usize,
+        seed: u32,
+        bytes: ByteMutator,
+    ) -> usize {
+        let mut dice = Dice::new(seed, bytes, self.generator.settings.max_bytes);
+        // libFuzzer would cut a longer result, and undo the repairs.
+        let fitting = (0..4).find_map(|_| {
+            self.mutated(&data[..size], &mut dice).filter(|log| (1..=max_size).contains(&log.len()))
+        });
+        match fitting {
+            Some(log) => fill(data, &log),
+            None => bytes(data, size.min(max_size), max_size),
+        }
+    }
+
+    /// Writes a log with parts of both `one` and `other` to `out`, as `fuzz_crossover!` expects.
+    pub fn cross(&mut self, one: &[u8], other: &[u8], out: &mut [u8], seed: u32) -> usize {
+        let mut dice = Dice::new(seed, without_libfuzzer, 0);
+        let (mut batches, (donors, _)) = (open::split(one).0, open::split(other));
+        if batches.is_empty() || donors.is_empty() {
+            return 0;
+        }
+        let (index, donor) = (dice.below(batches.len()), dice.pick(&donors));
+        let merged =
+            dice.one_in(2).then(|| self.merged(batches[index], donor, &mut dice)).flatten();
+        match &merged {
+            Some(merged) => batches[index] = merged,
+            None if batches.len() < MAX_BATCHES => batches.insert(index + dice.below(2), donor),
+            None => batches[index] = donor,
+        }
+        let log = batches.concat();
+        if log.len() <= out.len() { fill(out, &log) } else { 0 }
+    }
+
+    fn mutated(&mut self, log: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
+        let (mut batches, mut rest) = open::split(log);
+        if batches.is_empty() || dice.one_in(12) {
+            return self.generated(dice);
+        }
+        let index = dice.below(batches.len());
+        let made;
+        match dice.below(32) {
+            0 => return Some(scrambled(log, dice)),
+            1 => return Some(log[..dice.below(log.len())].into()),
+            2 | 3 if batches.len() > 1 => drop(batches.remove(index)),
+            2 | 3 if !rest.is_empty() => rest = &[],
+            4 if batches.len() < MAX_BATCHES => {
+                made = self.generated(dice)?;
+                batches.insert(index + dice.below(2), &made);
+            }
+            _ => {
+                made = self.edited(batches[index], dice)?;
+                batches[index] = &made;
+            }
+        }
+        batches.push(rest);
+        Some(batches.concat())
+    }
+
+    fn generated(&self, dice: &mut Dice) -> Option<Vec<u8>> {
+        Some(with_entropy(dice.seed(), |entropy| self.generator.case(entropy)).build()?.bytes)
+    }
+
+    fn edited(&mut self, batch: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
+        let mut draft = open::open(batch)?;
+        let Some(payload) = draft.payload.clone() else {
+            batch::edit_plain_message(&mut draft, dice);
+            return Some(draft.to_bytes());
+        };
+        if draft.packing.codec != Codec::None && dice.one_in(self.payload_odds) {
+            dice.edit_payload(draft.payload.get_or_insert_default().to_mut());
+        } else if dice.one_in(5) {
+            batch::edit_head(&mut draft, dice);
+        } else {
+            draft.fill_from(self.decoder.decompress(
+                draft.packing.codec,
+                draft.head.magic,
+                &payload,
+            ));
+            batch::edit_contents(&mut draft, dice)?;
+            batch::repack(&mut draft, &self.generator, dice);
+        }
+        Some(draft.to_bytes())
+    }
+
+    /// `batch` with the records of `donor` after its own.
+    fn merged(&mut self, batch: &[u8], donor: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
+        let (mut draft, donor) = (open::open(batch)?, open::open(donor)?);
+        if draft.shape != donor.shape {
+            return None;
+        }
+        let mut body = Vec::new();
+        for part in [&draft, &donor] {
+            body.extend(self.decoder.decompress(
+                part.packing.codec,
+                part.head.magic,
+                part.payload.as_ref()?,
+            ));
+        }
+        draft.fill_from(&body);
+        batch::renumber(&mut draft);
+        batch::repack(&mut draft, &self.generator, dice);
+        Some(draft.to_bytes())
+    }
+}
+
+/// Makes `$mutator` the mutator and crossover of the fuzz target in this file.
+///
+/// The calling crate must depend on `libfuzzer-sys`.
+#[macro_export]
+macro_rules! use_mutator {
+    ($mutator:expr) => {
+        thread_local! {
+            static BATCHFUZZ_MUTATOR: ::std::cell::RefCell<$crate::mutate::Mutator> =
+                ::std::cell::RefCell::new($mutator);
+        }
+
+        ::libfuzzer_sys::fuzz_mutator!(|data: &mut [u8],
+                                        size: usize,
+                                        max_size: usize,
+                                        seed: u32| {
+            BATCHFUZZ_MUTATOR.with_borrow_mut(|mutator| {
+                mutator.mutate(data, size, max_size, seed, ::libfuzzer_sys::fuzzer_mutate)
+            })
+        });
+
+        ::libfuzzer_sys::fuzz_crossover!(|one: &[u8], other: &[u8], out: &mut [u8], seed: u32| {
+            BATCHFUZZ_MUTATOR.with_borrow_mut(|mutator| mutator.cross(one, other, out, seed))
+        });
+    };
+}
+
+/// Ends a fuzz run on a finding, and says how to look into it.
+pub fn fail(finding: impl std::fmt::Display) -> ! {
+    panic!("{finding}\nFor a saved log, `batchfuzz explain FILE` shows it field by field.")
+}
+
+/// Mutates the log as plain bytes, and mostly repairs the CRCs that can still be found.
+fn scrambled(log: &[u8], dice: &mut Dice) -> Vec<u8> {
+    let mut log = log.to_vec();
+    dice.edit_bytes(&mut log);
+    if !dice.one_in(4) {
+        let sizes: Vec<_> = open::split(&log).0.iter().map(|batch| batch.len()).collect();
+        let mut rest = &mut log[..];
+        for batch in sizes.into_iter().filter_map(|size| rest.split_off_mut(..size)) {
+            Crc::of(batch).store(batch, 0);
+        }
+    }
+    log
+}
+
+fn fill(buffer: &mut [u8], log: &[u8]) -> usize {
+    buffer[..log.len()].copy_from_slice(log);
+    log.len()
+}
+
+/// Stands in for `fuzzer_mutate` outside a fuzz target. Its choices follow from the bytes.
+pub fn without_libfuzzer(data: &mut [u8], size: usize, max_size: usize) -> usize {
+    let mut rng = fastrand::Rng::with_seed(twox_hash::XxHash64::oneshot(0, data));
+    if size == 0 || (size < max_size && rng.u8(..6) == 0) {
+        let grown = max_size.min(size + 1);
+        data[..grown][rng.usize(..=size)..].rotate_right(grown - size);
+        return grown;
+    }
+    let at = rng.usize(..size);
+    match rng.u8(..5) {
+        0 => {
+            data[at..size].rotate_left(1);
+            return size - 1;
+        }
+        1 => data[at] = rng.u8(..),
+        2 => data[at] = data[at].wrapping_add(if rng.bool() { 1 } else { 0xff }),
+        _ => data[at] ^= 1 << rng.u8(..8),
+    }
+    size
+}

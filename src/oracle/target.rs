@@ -1,0 +1,120 @@
+//! The fuzz targets: what each one mutates within, and what it asserts.
+
+use arbitrary::Unstructured;
+
+use super::{Oracle, Reached, Violation};
+use crate::case::Case;
+use crate::catalogue::{Codec, Entry};
+use crate::generate::{Generator, Settings};
+use crate::mutate::Mutator;
+
+/// One of the targets under `fuzz/`.
+#[derive(Debug)]
+pub struct Target {
+    /// Its name, for `cargo fuzz run` and under `corpus/`.
+    pub name: &'static str,
+    /// The entries that read each input.
+    pub entries: &'static [Entry],
+    magics: &'static [i8],
+    codecs: &'static [Codec],
+    input: Input,
+}
+
+#[derive(Debug, PartialEq)]
+enum Input {
+    /// Wire bytes, with blocks stored, as real compression would take most of the time.
+    Fields,
+    /// Wire bytes, really compressed.
+    Compressed,
+    /// Entropy for the generator.
+    Entropy,
+}
+
+const OLD: &[Entry] = &[Entry::Fetch, Entry::Segment, Entry::Legacy];
+const NEW: &[Entry] = &[Entry::Segment, Entry::Markers];
+const FILES: &[Entry] = &[Entry::Segment, Entry::Fetch];
+const EVERY_MAGIC: &[i8] = &[0, 1, 2];
+const LEGACY_CODECS: &[Codec] = &[Codec::Gzip, Codec::Snappy, Codec::Lz4];
+
+impl Target {
+    /// The targets that judge the decoder on their own.
+    pub const ALL: &'static [Self] = &[
+        Self::new("legacy_deep", OLD, &[0, 1], LEGACY_CODECS, Input::Fields),
+        Self::new("legacy_plain", OLD, &[0, 1], &[Codec::None], Input::Fields),
+        Self::new("v2_batch", NEW, &[2], Codec::ALL, Input::Fields),
+        Self::new("segment", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::Fields),
+        Self::new("gzip", FILES, EVERY_MAGIC, &[Codec::Gzip], Input::Compressed),
+        Self::new("snappy", FILES, EVERY_MAGIC, &[Codec::Snappy], Input::Compressed),
+        Self::new("lz4", FILES, EVERY_MAGIC, &[Codec::Lz4], Input::Compressed),
+        Self::new("zstd", FILES, EVERY_MAGIC, &[Codec::Zstd], Input::Compressed),
+        Self::new("raw", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::Fields),
+        Self::new("faults", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::Entropy),
+    ];
+
+    const fn new(
+        name: &'static str,
+        entries: &'static [Entry],
+        magics: &'static [i8],
+        codecs: &'static [Codec],
+        input: Input,
+    ) -> Self {
+        Self { name, entries, magics, codecs, input }
+    }
+
+    /// The target with this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::ALL.iter().find(|target| target.name == name)
+    }
+
+    /// Whether an input is a log, and not entropy for the generator.
+    pub fn takes_wire_bytes(&self) -> bool {
+        self.input != Input::Entropy
+    }
+
+    /// The source of the logs that the target starts from.
+    pub fn generator(&self) -> Generator {
+        let (compress, max_bytes) = match self.input {
+            Input::Fields => (false, 300),
+            Input::Compressed => (true, 20_000),
+            Input::Entropy => (false, 70_000),
+        };
+        let settings = Settings { entries: self.entries.into(), max_bytes, compress };
+        Generator::new(&settings, self.magics, self.codecs)
+    }
+
+    /// The mutator that suits the target.
+    pub fn mutator(&self) -> Mutator {
+        let mutator = Mutator::new(self.generator());
+        if self.input == Input::Compressed { mutator.aimed_at_codecs() } else { mutator }
+    }
+
+    /// The log that `input` is, or stands for.
+    pub fn log<'a>(&self, input: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {
+        match self.input {
+            Input::Entropy => Self::case(input).build().map(|built| built.bytes).unwrap_or_default().into(),
+            _ => input.into(),
+        }
+    }
+
+    fn case(input: &[u8]) -> Case {
+        static GENERATOR: std::sync::LazyLock<Generator> = std::sync::LazyLock::new(|| {
+            let takes_entropy = Target::ALL.iter().find(|target| !target.takes_wire_bytes());
+            takes_entropy.map(Target::generator).unwrap_or_default()
+        });
+        GENERATOR.case(&mut Unstructured::new(input))
+    }
+
+    /// Everything that the target asserts of one input, apart from its allocations.
+    pub fn check(&self, oracle: &mut Oracle, input: &[u8]) -> Result<Reached, Violation> {
+        if self.takes_wire_bytes() {
+            return oracle.check_bytes(self.entries, input);
+        }
+        let case = Self::case(input);
+        oracle.check_case(&case).map_err(|_| {
+            let shrunk = crate::shrink::case(case, |case| oracle.check_case(case).is_err());
+            let broken =
+                oracle.check_case(&shrunk).err().map(|broken| broken.0).unwrap_or_default();
+            Violation(format!("{broken}\nin the {shrunk}"))
+        })
+    }
+}
