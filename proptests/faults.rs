@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use batchfuzz::catalogue::{Cause, Quirk};
+use batchfuzz::decode::DEFAULT_LIMIT;
 use batchfuzz::fault::FaultKind;
 use batchfuzz::generate::Generator;
-use batchfuzz::decode::DEFAULT_LIMIT;
 use batchfuzz::oracle::Oracle;
 use batchfuzz::{Codec, Entry, ErrorId, strategy};
 
 use crate::support::{every_format, for_all};
 
-fn places() -> impl Iterator<Item = (&'static FaultKind, (Entry, i8, Codec))> {
+pub fn places() -> impl Iterator<Item = (&'static FaultKind, (Entry, i8, Codec))> {
     FaultKind::all().flat_map(|kind| {
         let sites = Generator::sites(Entry::ALL, &[0, 1, 2], Codec::ALL).into_iter();
         sites

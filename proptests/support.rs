@@ -6,6 +6,10 @@ use batchfuzz::{Codec, Entry};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
+pub fn in_checkout(relative: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
 pub fn every_format() -> Generator {
     let settings = Settings { entries: Entry::ALL.into(), ..Settings::default() };
     Generator::new(&settings, &[0, 1, 2], Codec::ALL)

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use batchfuzz::model::{Batch, Log, Producer, Record};
 use batchfuzz::decode::DEFAULT_LIMIT;
+use batchfuzz::model::{Batch, Log, Producer, Record};
 use batchfuzz::oracle::Oracle;
 use batchfuzz::{Codec, Decoder, Entry, strategy};
 

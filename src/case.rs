@@ -103,7 +103,8 @@ impl Case {
     /// Whether the entry reads every batch, faults aside.
     pub(crate) fn is_readable(&self) -> bool {
         self.log.batches.iter().all(|batch| {
-            let parses = self.entry != Entry::Markers || batch.control.is_none_or(ControlKind::ends_transaction);
+            let parses = self.entry != Entry::Markers
+                || batch.control.is_none_or(ControlKind::ends_transaction);
             batch.is_valid() && self.entry.reads(batch.magic) && parses
         })
     }

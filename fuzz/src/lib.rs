@@ -1,6 +1,7 @@
 //! Joins libFuzzer to the oracle and the mutator. What each target asserts is in
 //! `batchfuzz::oracle`, where corpus replay finds it too.
 
+pub mod kafka;
 mod tally;
 
 use std::cell::RefCell;
@@ -30,15 +31,23 @@ macro_rules! structured_target {
     };
 }
 
+/// The default quarantine of 256 MiB keeps every allocation out of the CPU's caches, and fake
+/// stack frames guard against a mistake that borrowed Rust cannot make. `ASAN_OPTIONS` overrides.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const std::ffi::c_char {
+    c"quarantine_size_mb=8:detect_stack_use_after_return=0".as_ptr()
+}
+
+thread_local! {
+    static ORACLE: RefCell<Oracle> = RefCell::default();
+    static GUIDE: RefCell<Decoder> = RefCell::new(Decoder::with_limit(FUZZING_LIMIT));
+}
+
 pub fn target(name: &str) -> &'static Target {
     Target::named(name).expect("every target is listed in batchfuzz::oracle::Target")
 }
 
 pub fn run(target: &Target, input: &[u8]) {
-    thread_local! {
-        static ORACLE: RefCell<Oracle> = RefCell::default();
-        static GUIDE: RefCell<Decoder> = RefCell::new(Decoder::with_limit(FUZZING_LIMIT));
-    }
     let heap = allocation_counter::measure(|| {
         match ORACLE.with_borrow_mut(|oracle| target.check(oracle, input)) {
             Ok(reached) => tally::note(reached),
@@ -48,7 +57,7 @@ pub fn run(target: &Target, input: &[u8]) {
     if heap.bytes_max > allocation_budget(input.len()) {
         fail(format!("{} bytes were allocated at once", heap.bytes_max));
     }
-    let log = target.log(input);
+    let log = target.guiding_log(input);
     // The entries differ in a few branches, so one of them for each input is guidance enough.
     let entry = target.entries[log.len() % target.entries.len()];
     GUIDE.with_borrow_mut(|decoder| batchfuzz_guide::walk(decoder, entry as usize, &log));

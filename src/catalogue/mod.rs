@@ -46,6 +46,8 @@ macro_rules! catalogue {
     };
 }
 
+pub(crate) use catalogue;
+
 mod causes;
 mod defect;
 mod errors;

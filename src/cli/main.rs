@@ -1,5 +1,15 @@
 //! The `batchfuzz` command.
 
+mod check;
+mod conform;
+mod dump;
+mod explain;
+mod finding;
+mod input;
+mod lookup;
+mod report;
+mod vectors;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -8,10 +18,11 @@ use batchfuzz::decode::DEFAULT_LIMIT;
 use clap::{Parser, Subcommand};
 
 /// Test and diagnose Apache Kafka record batches.
-///
-/// Exit status: 0 nothing wrong, 1 something found, 2 could not run.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Exit status: 0 nothing wrong, 1 something found, 2 could not run."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,23 +33,74 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find every damaged range in segments, crash files or a broker's log directory
+    Check(check::Args),
+    /// Print batches and records
+    Dump(dump::Args),
+    /// Show a file's failing batch field by field, or say what an error means
+    Explain(explain::Args),
+    /// Test a decoder in any language against Kafka's verdicts
+    Conform(conform::Args),
+    /// Set the JSON reports of several conform runs side by side in one HTML page
+    Report(report::Args),
+    /// Export the named suite with its expected results
+    Vectors(vectors::Args),
     /// Put batchfuzz's decoder behind the adapter protocol, on standard input and output
     Adapter,
 }
 
+/// The exit status.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    #[default]
+    Clean,
+    Found,
+    CouldNotRun,
+}
+
+impl Status {
+    fn found_if(found: bool) -> Self {
+        if found { Self::Found } else { Self::Clean }
+    }
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let mut decoder = Decoder::with_limit(cli.max_batch_bytes);
-    let result = match cli.command {
-        Command::Adapter => {
-            batchfuzz::protocol::serve(&mut decoder, io::stdin().lock(), io::stdout().lock())
+    let Cli { command, max_batch_bytes: limit } = Cli::parse();
+    let result = match command {
+        Command::Check(args) => check::run(&args, limit),
+        Command::Dump(args) => dump::run(&args, limit),
+        Command::Explain(args) => explain::run(&args, limit),
+        Command::Conform(args) => conform::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Vectors(args) => vectors::run(&args),
+        Command::Adapter => adapter(limit),
+    };
+    let status = match result {
+        Ok(status) => status,
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => Status::Clean,
+        Err(error) => {
+            eprintln!("batchfuzz: {error:#}");
+            Status::CouldNotRun
         }
     };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("batchfuzz: {error}");
-            ExitCode::from(2)
-        }
-    }
+    ExitCode::from(status as u8)
+}
+
+fn adapter(limit: usize) -> anyhow::Result<Status> {
+    batchfuzz::protocol::serve(
+        &mut Decoder::with_limit(limit),
+        io::stdin().lock(),
+        io::stdout().lock(),
+    )?;
+    Ok(Status::Clean)
+}
+
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
+/// A bar on standard error. It draws nothing unless that is a terminal.
+fn progress_bar(length: u64, template: &str) -> indicatif::ProgressBar {
+    let style = indicatif::ProgressStyle::with_template(template).expect("the templates are fixed");
+    indicatif::ProgressBar::new(length).with_style(style)
 }

@@ -42,7 +42,9 @@ impl<S: Subject> Differential<S> {
             if !super::runner::can_grade(&self.greeting, entry, &formats, &kafka) {
                 continue;
             }
-            let Err(failure) = grade::judge(&self.greeting, &kafka, &self.subject.decode(entry, log)) else {
+            let Err(failure) =
+                grade::judge(&self.greeting, &kafka, &self.subject.decode(entry, log))
+            else {
                 continue;
             };
             let has = features::of(&mut self.decoder, entry, log, &kafka, None);

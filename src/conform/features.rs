@@ -16,51 +16,125 @@ pub const SEVERAL_BATCHES: &str = "several-batches";
 type Rule<T> = (&'static str, T, &'static str);
 
 const OF_BATCH: &[Rule<fn(&Batch<'_>) -> bool>] = &[
-    ("append-time", |b| b.header.is_log_append_time(),
-        "Under LogAppendTime, attribute bit 3, every record has its batch's or wrapper's timestamp."),
-    ("transactional", |b| b.header.is_transactional(), "Attribute bit 4 marks a transaction's records."),
-    ("control", |b| b.header.is_control(),
-        "Control records, attribute bit 5, are flagged or hidden, and the position moves past them."),
-    ("delete-horizon", |b| b.header.delete_horizon().is_some(),
-        "With attribute bit 6 the base timestamp is a delete horizon, and deltas still count from it."),
-    ("empty-batch", |b| b.records().len() == 0,
-        "Compaction can leave a batch without records. Reading goes on after it."),
-    ("compacted-tail", |b| b.header.magic == 2 && b.records().last().is_some_and(|r| r.offset < b.header.last_offset),
-        "The next offset comes from the batch's last offset delta, and not from its last record."),
-    ("offset-gap", |b| b.records().zip(0..).any(|(r, nth)| r.offset.wrapping_sub(b.header.base_offset) != nth),
-        "Compaction leaves gaps, so offsets are as stored and need not be consecutive."),
-    ("wrapper-offset-zero", |b| b.header.magic == 1 && b.header.last_offset == 0 && b.records().any(|r| r.offset > 0),
-        "A v1 wrapper's offset can be 0. The inner offsets then stand as they are."),
-    ("nonzero-offset", |b| b.header.base_offset > 0,
-        "Inner offsets are absolute under magic 0. Under magic 1 the wrapper has the last absolute offset."),
+    (
+        "append-time",
+        |b| b.header.is_log_append_time(),
+        "Under LogAppendTime, attribute bit 3, every record has its batch's or wrapper's timestamp.",
+    ),
+    (
+        "transactional",
+        |b| b.header.is_transactional(),
+        "Attribute bit 4 marks a transaction's records.",
+    ),
+    (
+        "control",
+        |b| b.header.is_control(),
+        "Control records, attribute bit 5, are flagged or hidden, and the position moves past them.",
+    ),
+    (
+        "delete-horizon",
+        |b| b.header.delete_horizon().is_some(),
+        "With attribute bit 6 the base timestamp is a delete horizon, and deltas still count from it.",
+    ),
+    (
+        "empty-batch",
+        |b| b.records().len() == 0,
+        "Compaction can leave a batch without records. Reading goes on after it.",
+    ),
+    (
+        "compacted-tail",
+        |b| {
+            b.header.magic == 2
+                && b.records().last().is_some_and(|r| r.offset < b.header.last_offset)
+        },
+        "The next offset comes from the batch's last offset delta, and not from its last record.",
+    ),
+    (
+        "offset-gap",
+        |b| b.records().zip(0..).any(|(r, nth)| r.offset.wrapping_sub(b.header.base_offset) != nth),
+        "Compaction leaves gaps, so offsets are as stored and need not be consecutive.",
+    ),
+    (
+        "wrapper-offset-zero",
+        |b| b.header.magic == 1 && b.header.last_offset == 0 && b.records().any(|r| r.offset > 0),
+        "A v1 wrapper's offset can be 0. The inner offsets then stand as they are.",
+    ),
+    (
+        "nonzero-offset",
+        |b| b.header.base_offset > 0,
+        "Inner offsets are absolute under magic 0. Under magic 1 the wrapper has the last absolute offset.",
+    ),
     ("high-offset", |b| b.header.last_offset > i32::MAX.into(), "Offsets have 64 bits."),
-    ("producer", |b| b.header.producer_id >= 0, "A producer id, epoch and sequence do not change the records."),
+    (
+        "producer",
+        |b| b.header.producer_id >= 0,
+        "A producer id, epoch and sequence do not change the records.",
+    ),
     ("several-records", |b| b.records().len() > 1, "A batch can hold more than one record."),
     ("many-records", |b| b.records().len() > 32, "A batch can hold any number of records."),
 ];
 
 const OF_RECORD: &[Rule<fn(&Record<'_>) -> bool>] = &[
-    ("null", |r| r.key.is_none() || r.value.is_none(), "A length of -1 is null, which differs from empty."),
-    ("empty", |r| [r.key, r.value].contains(&Some(&[])), "A length of 0 is empty, which differs from null."),
-    ("large", |r| contents(r).any(|bytes| bytes.len() > 32), "Keys, values and headers can have any length."),
+    (
+        "null",
+        |r| r.key.is_none() || r.value.is_none(),
+        "A length of -1 is null, which differs from empty.",
+    ),
+    (
+        "empty",
+        |r| [r.key, r.value].contains(&Some(&[])),
+        "A length of 0 is empty, which differs from null.",
+    ),
+    (
+        "large",
+        |r| contents(r).any(|bytes| bytes.len() > 32),
+        "Keys, values and headers can have any length.",
+    ),
     ("early-timestamp", |r| r.timestamp == 0, "A timestamp can be 0."),
-    ("late-timestamp", |r| r.timestamp > i32::MAX.into(), "Timestamps and their deltas have 64 bits."),
+    (
+        "late-timestamp",
+        |r| r.timestamp > i32::MAX.into(),
+        "Timestamps and their deltas have 64 bits.",
+    ),
     ("headers", |r| r.headers.len() > 0, "A record's headers are returned in the order stored."),
     ("many-headers", |r| r.headers.len() > 8, "A record can have any number of headers."),
-    ("null-header-value", |r| r.headers.clone().any(|h| h.value.is_none()), "A header's value can be null."),
-    ("empty-header-value", |r| r.headers.clone().any(|h| h.value == Some(&[])), "A header's value can be empty."),
-    ("non-ascii-header-key", |r| r.headers.clone().any(|h| !h.key.is_ascii()), "A header's key is UTF-8."),
-    ("repeated-header-key", has_repeated_key, "A header's key can repeat, and every one is returned."),
+    (
+        "null-header-value",
+        |r| r.headers.clone().any(|h| h.value.is_none()),
+        "A header's value can be null.",
+    ),
+    (
+        "empty-header-value",
+        |r| r.headers.clone().any(|h| h.value == Some(&[])),
+        "A header's value can be empty.",
+    ),
+    (
+        "non-ascii-header-key",
+        |r| r.headers.clone().any(|h| !h.key.is_ascii()),
+        "A header's key is UTF-8.",
+    ),
+    (
+        "repeated-header-key",
+        has_repeated_key,
+        "A header's key can repeat, and every one is returned.",
+    ),
 ];
 
 const OF_PACKING: &[Rule<fn(&Packing) -> bool>] = &[
     ("stored-blocks", |p| p.stored, "A codec's blocks can be stored without compression."),
     ("small-blocks", |p| p.block.is_some(), "A record can span a codec's blocks."),
-    ("two-streams", |p| p.split.is_some(), "gzip members and zstd frames that follow each other are joined."),
+    (
+        "two-streams",
+        |p| p.split.is_some(),
+        "gzip members and zstd frames that follow each other are joined.",
+    ),
     ("content-size", |p| p.states_size, "A frame may state its content size."),
     ("checksum", |p| p.checksum || p.block_checksums, "A frame may have optional checksums."),
-    ("foreign-framing", |p| p.foreign,
-        "Other clients write raw snappy blocks, optional gzip header fields and larger LZ4 blocks."),
+    (
+        "foreign-framing",
+        |p| p.foreign,
+        "Other clients write raw snappy blocks, optional gzip header fields and larger LZ4 blocks.",
+    ),
 ];
 
 fn contents<'a>(record: &Record<'a>) -> impl Iterator<Item = &'a [u8]> {
@@ -82,7 +156,13 @@ pub fn of_error(kafka: &Verdict) -> Option<(&'static str, &'static str)> {
 }
 
 /// The features that show in the bytes, and those of the model's framing if there is a model.
-pub fn of(decoder: &mut Decoder, entry: Entry, log: &[u8], kafka: &Verdict, model: Option<&Log>) -> Features {
+pub fn of(
+    decoder: &mut Decoder,
+    entry: Entry,
+    log: &[u8],
+    kafka: &Verdict,
+    model: Option<&Log>,
+) -> Features {
     let mut features = Features::from_iter(of_error(kafka));
     features.extend(kafka.quirks.iter().map(|quirk: Quirk| (quirk.name(), quirk.facts().meaning)));
     let mut note = |present: bool, name, rule| features.extend(present.then_some((name, rule)));
@@ -97,7 +177,8 @@ pub fn of(decoder: &mut Decoder, entry: Entry, log: &[u8], kafka: &Verdict, mode
         for &(name, test, rule) in OF_RECORD.iter().filter(|_| !batch.header.is_control()) {
             note(batch.records().any(|record| test(&record)), name, rule);
         }
-        let untimed = batch.header.magic > 0 && batch.records().any(|record| record.timestamp == -1);
+        let untimed =
+            batch.header.magic > 0 && batch.records().any(|record| record.timestamp == -1);
         note(untimed, "no-timestamp", "A timestamp of -1 means that there is none.");
     }
     let cut = kafka.error.is_none() && batches.position() < log.len();
@@ -122,10 +203,5 @@ pub fn needs_model(name: &str) -> bool {
 /// The formats that the batches of `log` claim, as far as they can be told apart.
 pub fn formats(log: &[u8]) -> Vec<(i8, Codec)> {
     let (batches, rest) = open::split(log);
-    let format = |batch: &[u8]| {
-        let magic = *batch.get(16).filter(|&&magic| magic <= 2)? as i8;
-        let attributes = batch.get(if magic == 2 { 22 } else { 17 }).unwrap_or(&0);
-        Some((magic, Codec::ALL.get(usize::from(attributes & 7)).copied().unwrap_or_default()))
-    };
-    batches.into_iter().chain([rest]).filter_map(format).collect()
+    batches.into_iter().chain([rest]).filter_map(open::format_of).collect()
 }

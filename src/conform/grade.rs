@@ -89,7 +89,11 @@ pub fn needs_crc(greeting: &Greeting, kafka: &Verdict) -> bool {
 }
 
 /// Passes with a response where the log is tolerated.
-pub fn judge(greeting: &Greeting, kafka: &Verdict, reply: &Reply) -> Result<Option<Response>, Failure> {
+pub fn judge(
+    greeting: &Greeting,
+    kafka: &Verdict,
+    reply: &Reply,
+) -> Result<Option<Response>, Failure> {
     if let Some(crash) = &reply.crash {
         return Err(Failure::breakdown(Symptom::Crashes, crash));
     }
@@ -115,7 +119,10 @@ pub fn judge(greeting: &Greeting, kafka: &Verdict, reply: &Reply) -> Result<Opti
     }
 }
 
-fn visible<'a>(greeting: &Greeting, kafka: &'a Verdict) -> std::borrow::Cow<'a, [crate::verdict::Record]> {
+fn visible<'a>(
+    greeting: &Greeting,
+    kafka: &'a Verdict,
+) -> std::borrow::Cow<'a, [crate::verdict::Record]> {
     let hides = greeting.control_records == ControlRecords::Hidden;
     if hides && kafka.records.iter().any(|record| record.control) {
         return kafka.records.iter().filter(|record| !record.control).cloned().collect();
@@ -129,7 +136,8 @@ fn compare(greeting: &Greeting, kafka: &Verdict, reply: &Reply) -> Result<(), Fa
         Difference::in_next_offset(kafka.next_offset, reply.next_offset).filter(|_| graded)
     };
     let difference = Difference::in_records(&visible(greeting, kafka), &reply.records);
-    let Some(Difference { field, record, expected, actual }) = difference.or_else(in_next_offset) else {
+    let Some(Difference { field, record, expected, actual }) = difference.or_else(in_next_offset)
+    else {
         return Ok(());
     };
     let place = match (field, record) {

@@ -18,8 +18,7 @@ impl KnownFailures {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let (name, reason) = line.split_once(':').unwrap_or((line, ""));
-            let (name, reason) = (name.trim().to_ascii_lowercase(), printable(reason.trim()));
+            let (name, reason) = split_entry(line);
             let is_name = name.contains('/') && name.bytes().all(|byte| byte.is_ascii_graphic());
             let problem = match () {
                 () if !is_name => "does not start with a finding's name and a colon",
@@ -30,7 +29,10 @@ impl KnownFailures {
                     continue;
                 }
             };
-            return Err(format!("line {number} of the known failures {problem}: {}", printable(line)));
+            return Err(format!(
+                "line {number} of the known failures {problem}: {}",
+                printable(line)
+            ));
         }
         Ok(known)
     }
@@ -41,7 +43,12 @@ impl KnownFailures {
     }
 
     /// Whether a known finding would explain this symptom on a log that has not been shrunk.
-    pub(super) fn could_explain(&self, symptom: Symptom, has: &Features, formats: &[String]) -> bool {
+    pub(super) fn could_explain(
+        &self,
+        symptom: Symptom,
+        has: &Features,
+        formats: &[String],
+    ) -> bool {
         self.entries.iter().any(|(name, _)| {
             let mut parts = name.split('/');
             let same_symptom = parts.next() == Some(&symptom.name());
@@ -50,11 +57,21 @@ impl KnownFailures {
             let in_format = formats.iter().any(|format| {
                 let (magic, codec) = format.split_at(2);
                 named.split('+').filter_map(|named| named.split_at_checked(2)).any(|named| {
-                    magic <= named.0 && (["-none", codec].contains(&named.1) || (named.1 == "-gzip" && codec != "-none"))
+                    magic <= named.0
+                        && (["-none", codec].contains(&named.1)
+                            || (named.1 == "-gzip" && codec != "-none"))
                 })
             });
             let mut needed = parts.flat_map(|features| features.split('+'));
-            same_symptom && in_format && needed.all(|name| has.contains_key(name) || features::needs_model(name))
+            same_symptom
+                && in_format
+                && needed.all(|name| has.contains_key(name) || features::needs_model(name))
         })
     }
+}
+
+/// The name and the reason on a line.
+pub fn split_entry(line: &str) -> (String, String) {
+    let (name, reason) = line.split_once(':').unwrap_or((line, ""));
+    (name.trim_start_matches('\u{feff}').trim().to_ascii_lowercase(), printable(reason.trim()))
 }

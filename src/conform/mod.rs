@@ -27,6 +27,7 @@ mod differential;
 mod features;
 mod grade;
 mod known;
+pub mod parity;
 #[cfg(feature = "process")]
 pub mod process;
 mod report;

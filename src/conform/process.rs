@@ -89,11 +89,14 @@ impl Process {
         self.next_id = ids.end;
         let mut requests = Vec::new();
         for (id, &(entry, log)) in ids.clone().zip(logs) {
-            protocol::send(&mut requests, &Request { id, entry, data: log.into() }).expect("memory takes any write");
+            protocol::send(&mut requests, &Request { id, entry, data: log.into() })
+                .expect("memory takes any write");
         }
         let mut unsent = &requests[..];
         let replies = ids
-            .map(|id| parse_reply(&running.next_line(&mut unsent, timeout, self.launch.max_memory)?, id))
+            .map(|id| {
+                parse_reply(&running.next_line(&mut unsent, timeout, self.launch.max_memory)?, id)
+            })
             .collect::<Result<_, _>>()
             .inspect_err(|_| running.kill())?;
         self.running = Some(running);
@@ -140,10 +143,19 @@ fn excerpt(line: &[u8]) -> String {
 }
 
 fn parse_greeting(line: &[u8]) -> Result<Greeting, String> {
-    let greeting: Greeting = serde_json::from_slice(line)
-        .map_err(|error| format!("its first line is no greeting ({}): {}", printable(&error.to_string()), excerpt(line)))?;
+    let greeting: Greeting = serde_json::from_slice(line).map_err(|error| {
+        format!(
+            "its first line is no greeting ({}): {}",
+            printable(&error.to_string()),
+            excerpt(line)
+        )
+    })?;
     if greeting.protocol != protocol::VERSION {
-        return Err(format!("it speaks protocol {}, and this is {}", greeting.protocol, protocol::VERSION));
+        return Err(format!(
+            "it speaks protocol {}, and this is {}",
+            greeting.protocol,
+            protocol::VERSION
+        ));
     }
     if Generator::sites(&greeting.entries, &greeting.magics, &greeting.codecs).is_empty() {
         return Err("its entries, magics and codecs leave nothing to test".into());
@@ -168,12 +180,22 @@ struct Running {
 impl Running {
     fn start(launch: &Launch) -> Result<(Self, Greeting), Halt> {
         let program = printable(&launch.command[0].to_string_lossy());
-        let cannot_run = |reason: &dyn std::fmt::Display| Halt::CannotRun(format!("cannot start `{program}`: {reason}"));
+        let cannot_run = |reason: &dyn std::fmt::Display| {
+            Halt::CannotRun(format!("cannot start `{program}`: {reason}"))
+        };
         let mut running = Self::spawn(launch).map_err(|error| cannot_run(&error))?;
-        let greeting = match running.next_line(&mut &[][..], START_TIMEOUT.max(launch.timeout), launch.max_memory) {
+        let greeting = match running.next_line(
+            &mut &[][..],
+            START_TIMEOUT.max(launch.timeout),
+            launch.max_memory,
+        ) {
             Ok(line) => parse_greeting(&line),
-            Err(Halt::BrokeDown(Failure { symptom: Symptom::Crashes, .. })) => Err("it ended before its greeting".into()),
-            Err(Halt::BrokeDown(failure)) => Err(format!("it gave no greeting ({}); does it flush its output?", failure.actual)),
+            Err(Halt::BrokeDown(Failure { symptom: Symptom::Crashes, .. })) => {
+                Err("it ended before its greeting".into())
+            }
+            Err(Halt::BrokeDown(failure)) => {
+                Err(format!("it gave no greeting ({}); does it flush its output?", failure.actual))
+            }
             Err(halt) => return Err(halt),
         };
         match greeting {
@@ -198,21 +220,42 @@ impl Running {
         let mut child = command.spawn()?;
         let (stdin, stderr) = (child.stdin.take(), child.stderr.take());
         let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let pipes = [stdin.as_ref().map(AsFd::as_fd), Some(stdout.as_fd()), stderr.as_ref().map(AsFd::as_fd)];
+        let pipes = [
+            stdin.as_ref().map(AsFd::as_fd),
+            Some(stdout.as_fd()),
+            stderr.as_ref().map(AsFd::as_fd),
+        ];
         for pipe in pipes.into_iter().flatten() {
             rustix::fs::fcntl_setfl(pipe, rustix::fs::OFlags::NONBLOCK)?;
         }
         let (output, last_words, chunk) = (Vec::new(), Vec::new(), vec![0; 64 << 10].into());
         let (system, memory_checked) = (System::new(), Instant::now());
-        Ok(Self { child, stdin, stdout, stderr, output, consumed: 0, last_words, chunk, system, memory_checked })
+        Ok(Self {
+            child,
+            stdin,
+            stdout,
+            stderr,
+            output,
+            consumed: 0,
+            last_words,
+            chunk,
+            system,
+            memory_checked,
+        })
     }
 
     /// The next line that is not blank. Meanwhile it sends what it can of `unsent`.
-    fn next_line(&mut self, unsent: &mut &[u8], timeout: Duration, max_memory: u64) -> Result<Vec<u8>, Halt> {
+    fn next_line(
+        &mut self,
+        unsent: &mut &[u8],
+        timeout: Duration,
+        max_memory: u64,
+    ) -> Result<Vec<u8>, Halt> {
         let started = Instant::now();
         let mut searched = self.consumed;
         loop {
-            while let Some(length) = self.output[searched..].iter().position(|&byte| byte == b'\n') {
+            while let Some(length) = self.output[searched..].iter().position(|&byte| byte == b'\n')
+            {
                 let line = self.output[self.consumed..searched + length].trim_ascii();
                 searched += length + 1;
                 self.consumed = searched;
@@ -226,13 +269,19 @@ impl Running {
                 return Err(Halt::Interrupted);
             }
             if self.output.len() > MAX_LINE {
-                return Err(broke_down(Symptom::Babbles, &format!("over {} MiB on one line", MAX_LINE >> 20)));
+                return Err(broke_down(
+                    Symptom::Babbles,
+                    &format!("over {} MiB on one line", MAX_LINE >> 20),
+                ));
             }
             if started.elapsed() > timeout {
                 return Err(broke_down(Symptom::Hangs, &format!("no reply within {timeout:?}")));
             }
             if self.memory_checked.elapsed() >= TICK && self.resident_bytes() > max_memory {
-                return Err(broke_down(Symptom::EatsMemory, &format!("over {} MiB of memory", max_memory >> 20)));
+                return Err(broke_down(
+                    Symptom::EatsMemory,
+                    &format!("over {} MiB of memory", max_memory >> 20),
+                ));
             }
             if !self.pump(unsent) {
                 return Err(self.post_mortem());
@@ -251,7 +300,12 @@ impl Running {
         }
         let mut pipes = vec![PollFd::new(&self.stdout, PollFlags::IN)];
         pipes.extend(self.stderr.iter().map(|stderr| PollFd::new(stderr, PollFlags::IN)));
-        pipes.extend(self.stdin.iter().filter(|_| !unsent.is_empty()).map(|stdin| PollFd::new(stdin, PollFlags::OUT)));
+        pipes.extend(
+            self.stdin
+                .iter()
+                .filter(|_| !unsent.is_empty())
+                .map(|stdin| PollFd::new(stdin, PollFlags::OUT)),
+        );
         let ready = poll(&mut pipes, Timespec::try_from(TICK).ok().as_ref());
         if pipes.get(1).is_some_and(|pipe| !pipe.revents().is_empty()) {
             self.read_stderr();
@@ -280,16 +334,24 @@ impl Running {
         self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, only_memory);
         self.memory_checked = Instant::now();
         let leader = sysinfo::Pid::from_u32(self.child.id());
-        let lineage = |pid| std::iter::successors(Some(pid), |&pid| self.system.process(pid)?.parent()).take(64);
-        let family = self.system.processes().iter().filter(|&(&pid, _)| lineage(pid).any(|pid| pid == leader));
+        let lineage = |pid| {
+            std::iter::successors(Some(pid), |&pid| self.system.process(pid)?.parent()).take(64)
+        };
+        let family = self
+            .system
+            .processes()
+            .iter()
+            .filter(|&(&pid, _)| lineage(pid).any(|pid| pid == leader));
         family.map(|(_, process)| process.memory()).sum()
     }
 
     fn post_mortem(&mut self) -> Halt {
         self.wait_briefly();
         self.kill();
-        let status = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let words = String::from_utf8_lossy(&self.last_words[self.last_words.len().saturating_sub(450)..]);
+        let status =
+            self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        let words =
+            String::from_utf8_lossy(&self.last_words[self.last_words.len().saturating_sub(450)..]);
         broke_down(Symptom::Crashes, &format!("the process ended ({status}) {words}"))
     }
 

@@ -90,7 +90,12 @@ pub(super) struct Input<'a> {
 }
 
 impl Finding {
-    pub(super) fn new(name: String, features: &Features, input: &Input<'_>, failure: Failure) -> Self {
+    pub(super) fn new(
+        name: String,
+        features: &Features,
+        input: &Input<'_>,
+        failure: Failure,
+    ) -> Self {
         let demand = match input.grade {
             _ if failure.symptom.is_breakdown() => "A decoder must answer every input.",
             Grade::WellFormed => "This log is well-formed.",
@@ -123,14 +128,23 @@ impl Report {
         Self { version: 1, decoder, seed, total, formats, tolerated, findings, stale }
     }
 
-    pub(super) fn count(&mut self, format: Option<(i8, Codec)>, counter: fn(&mut Tally) -> &mut u64) {
+    pub(super) fn count(
+        &mut self,
+        format: Option<(i8, Codec)>,
+        counter: fn(&mut Tally) -> &mut u64,
+    ) {
         *counter(&mut self.total) += 1;
         if let Some(format) = format {
             *counter(self.formats.entry(format_name(format)).or_default()) += 1;
         }
     }
 
-    pub(super) fn count_pass(&mut self, format: Option<(i8, Codec)>, kafka: &Verdict, response: Option<Response>) {
+    pub(super) fn count_pass(
+        &mut self,
+        format: Option<(i8, Codec)>,
+        kafka: &Verdict,
+        response: Option<Response>,
+    ) {
         self.count(format, |tally| &mut tally.passed);
         let Some(response) = response else { return };
         // With several quirks there is no telling which one the decoder answered to.
@@ -158,11 +172,27 @@ impl Report {
             finding.known = known.reason(&finding.name).map(String::from);
         }
         let names = known.entries.iter().map(|entry| entry.0.clone());
-        self.stale = names.filter(|name| complete && self.findings.iter().all(|one| one.name != *name)).collect();
+        self.stale = names
+            .filter(|name| complete && self.findings.iter().all(|one| one.name != *name))
+            .collect();
+    }
+
+    /// The known-failures file `text`, without its stale entries and with the new findings.
+    pub fn updated_known_failures(&self, text: &str) -> String {
+        let is_stale = |line: &&str| self.stale.contains(&super::known::split_entry(line).0);
+        let kept = text.lines().filter(|line| !is_stale(line)).map(|line| format!("{line}\n"));
+        let new = self.findings.iter().filter(|finding| finding.known.is_none());
+        let added =
+            new.map(|one| format!("{}: expected {}; got {}\n", one.name, one.expected, one.actual));
+        kept.chain(added).collect()
     }
 
     /// Writes the input of each new finding to `directory`, and asks `repeat` for its command.
-    pub fn save_inputs(&mut self, directory: &Path, repeat: impl Fn(&Finding) -> Option<String>) -> io::Result<()> {
+    pub fn save_inputs(
+        &mut self,
+        directory: &Path,
+        repeat: impl Fn(&Finding) -> Option<String>,
+    ) -> io::Result<()> {
         for finding in self.findings.iter_mut().filter(|finding| finding.known.is_none()) {
             if finding.file.is_none() {
                 let name: String = finding.name.replace('/', "_").chars().take(200).collect();
@@ -196,7 +226,11 @@ impl fmt::Display for Finding {
             writeln!(f, "  input     {}", self.description.replace('\n', "\n            "))?;
         }
         if let Some(file) = &self.file {
-            writeln!(f, "  file      {} (see `batchfuzz explain`)", printable(&file.to_string_lossy()))?;
+            writeln!(
+                f,
+                "  file      {} (see `batchfuzz explain`)",
+                printable(&file.to_string_lossy())
+            )?;
         }
         if let Some(repeat) = &self.repeat {
             writeln!(f, "  repeat    {repeat}")?;
@@ -210,13 +244,17 @@ impl fmt::Display for Finding {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (known, new): (Vec<_>, Vec<_>) = self.findings.iter().partition(|finding| finding.known.is_some());
+        let (known, new): (Vec<_>, Vec<_>) =
+            self.findings.iter().partition(|finding| finding.known.is_some());
         new.iter().chain(&known).try_for_each(|finding| write!(f, "{finding}"))?;
         for name in &self.stale {
             writeln!(f, "STALE {name}: it no longer fails, so remove it from the known failures")?;
         }
-        for (response, verb) in [(Response::Refuses, "refuses"), (Response::ReadsOtherwise, "reads otherwise")] {
-            let quirks = self.tolerated.iter().filter(|(_, responses)| responses.contains(&response));
+        for (response, verb) in
+            [(Response::Refuses, "refuses"), (Response::ReadsOtherwise, "reads otherwise")]
+        {
+            let quirks =
+                self.tolerated.iter().filter(|(_, responses)| responses.contains(&response));
             let names: Vec<_> = quirks.map(|(name, _)| name.as_str()).collect();
             if !names.is_empty() {
                 writeln!(f, "Allowed: of what Kafka tolerates, it {verb} {}", names.join(", "))?;

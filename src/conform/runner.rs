@@ -85,11 +85,18 @@ pub(super) fn format_name((magic, codec): Format) -> String {
 }
 
 fn declares(greeting: &Greeting, entry: Entry, formats: &[Format]) -> bool {
-    let reads = |(magic, codec): &Format| greeting.magics.contains(magic) && greeting.codecs.contains(codec);
+    let reads = |(magic, codec): &Format| {
+        greeting.magics.contains(magic) && greeting.codecs.contains(codec)
+    };
     greeting.entries.contains(&entry) && formats.iter().all(reads)
 }
 
-pub(super) fn can_grade(greeting: &Greeting, entry: Entry, formats: &[Format], kafka: &Verdict) -> bool {
+pub(super) fn can_grade(
+    greeting: &Greeting,
+    entry: Entry,
+    formats: &[Format],
+    kafka: &Verdict,
+) -> bool {
     let past_limit = kafka.error.is_some_and(|error| error.id() == ErrorId::BatchLimit);
     declares(greeting, entry, formats) && !grade::needs_crc(greeting, kafka) && !past_limit
 }
@@ -133,11 +140,13 @@ pub struct Runner {
 impl Runner {
     /// Plans a run for the decoder that gave `greeting`, which must declare some format.
     pub fn new(greeting: Greeting, options: Options) -> Self {
-        let settings = Settings { entries: greeting.entries.clone(), max_bytes: 140_000, compress: true };
+        let settings =
+            Settings { entries: greeting.entries.clone(), max_bytes: 140_000, compress: true };
         let generator = Generator::new(&settings, &greeting.magics, &greeting.codecs);
         let mut suite = suite::named(&greeting.entries);
         suite.retain(|named| options.selects(&named.name));
-        let shared = Shared { report: Report::new(greeting.clone(), options.seed), precedents: Vec::new() };
+        let shared =
+            Shared { report: Report::new(greeting.clone(), options.seed), precedents: Vec::new() };
         Self { greeting, options, generator, suite, shared: Mutex::new(shared) }
     }
 
@@ -157,16 +166,27 @@ impl Runner {
     }
 
     /// Runs the generated cases with these numbers.
-    pub fn run_generated(&self, probe: &mut dyn Probe, numbers: &mut dyn Iterator<Item = u64>) -> Result<(), Halt> {
+    pub fn run_generated(
+        &self,
+        probe: &mut dyn Probe,
+        numbers: &mut dyn Iterator<Item = u64>,
+    ) -> Result<(), Halt> {
         Worker::new(self, probe).run_generated(numbers)
     }
 
     /// Runs one log that has no model, such as a saved input.
-    pub fn replay(&self, probe: &mut dyn Probe, name: String, entry: Entry, bytes: Vec<u8>) -> Result<(), Halt> {
+    pub fn replay(
+        &self,
+        probe: &mut dyn Probe,
+        name: String,
+        entry: Entry,
+        bytes: Vec<u8>,
+    ) -> Result<(), Halt> {
         let mut worker = Worker::new(self, probe);
         let kafka = Verdict::of(&mut worker.decoder, entry, &bytes);
         // A malformed log must be refused whichever format its damage makes it claim.
-        let formats = if kafka.grade == Grade::Malformed { Vec::new() } else { features::formats(&bytes) };
+        let formats =
+            if kafka.grade == Grade::Malformed { Vec::new() } else { features::formats(&bytes) };
         worker.patience = Patience::Thorough;
         worker.run(Trial { name, entry, case: None, bytes, formats, kafka })
     }
@@ -220,7 +240,10 @@ impl<'a> Worker<'a> {
         match self.trial(name, case) {
             Some(trial) => self.run(trial),
             None => {
-                self.runner.shared().report.count(formats.first().copied(), |tally| &mut tally.skipped);
+                self.runner
+                    .shared()
+                    .report
+                    .count(formats.first().copied(), |tally| &mut tally.skipped);
                 Ok(())
             }
         }
@@ -236,7 +259,9 @@ impl<'a> Worker<'a> {
 
     fn run(&mut self, trial: Trial) -> Result<(), Halt> {
         let format = trial.formats.first().copied();
-        if !can_grade(&self.runner.greeting, trial.entry, &trial.formats, &trial.kafka) || self.would_break_down(&trial) {
+        if !can_grade(&self.runner.greeting, trial.entry, &trial.formats, &trial.kafka)
+            || self.would_break_down(&trial)
+        {
             self.runner.shared().report.count(format, |tally| &mut tally.skipped);
             return Ok(());
         }
@@ -264,7 +289,8 @@ impl<'a> Worker<'a> {
 
     fn ask(&mut self, trial: &Trial, patience: Patience) -> Result<Answer, Halt> {
         match self.probe.ask(trial.entry, &trial.bytes, patience) {
-            Ok(reply) => Ok(grade::judge(&self.runner.greeting, &trial.kafka, &reply).map_err(|failure| (failure, false))),
+            Ok(reply) => Ok(grade::judge(&self.runner.greeting, &trial.kafka, &reply)
+                .map_err(|failure| (failure, false))),
             Err(Halt::BrokeDown(failure)) => Ok(Err((failure, true))),
             Err(halt) => Err(halt),
         }
@@ -276,20 +302,31 @@ impl<'a> Worker<'a> {
     }
 
     fn precedent(&mut self, trial: &Trial, wanted: impl Fn(&Precedent) -> bool) -> Option<usize> {
-        let applies = |one: &&Precedent| wanted(one) && one.formats.iter().any(|format| trial.formats.contains(format));
+        let applies = |one: &&Precedent| {
+            wanted(one) && one.formats.iter().any(|format| trial.formats.contains(format))
+        };
         self.runner.shared().precedents.iter().find(applies)?;
         let has = self.features(trial);
         let shared = self.runner.shared();
         let mut precedents = shared.precedents.iter().filter(applies);
-        precedents.find(|one| one.features.iter().all(|name| has.contains_key(name))).map(|one| one.finding)
+        precedents
+            .find(|one| one.features.iter().all(|name| has.contains_key(name)))
+            .map(|one| one.finding)
     }
 
     fn would_break_down(&mut self, trial: &Trial) -> bool {
         let finding = self.precedent(trial, |precedent| precedent.costly);
-        finding.inspect(|&finding| self.runner.shared().report.findings[finding].not_run += 1).is_some()
+        finding
+            .inspect(|&finding| self.runner.shared().report.findings[finding].not_run += 1)
+            .is_some()
     }
 
-    fn record_failure(&mut self, trial: &Trial, failure: Failure, restarted: bool) -> Result<(), Halt> {
+    fn record_failure(
+        &mut self,
+        trial: &Trial,
+        failure: Failure,
+        restarted: bool,
+    ) -> Result<(), Halt> {
         let symptom = failure.symptom;
         if let Some(finding) = self.precedent(trial, |precedent| precedent.symptom == symptom) {
             self.runner.shared().report.findings[finding].cases += 1;
@@ -300,18 +337,31 @@ impl<'a> Worker<'a> {
         let error = features::of_error(&shrunk.kafka).map(|error| error.0);
         if symptom == Symptom::Accepts && features.contains_key(features::SEVERAL_BATCHES) {
             // It refuses the bad batch on its own, so which error it is does not matter.
-            features = [(features::SEVERAL_BATCHES, "An error counts after a sound batch too.")].into();
+            features =
+                [(features::SEVERAL_BATCHES, "An error counts after a sound batch too.")].into();
         }
-        let finding = Finding::new(finding_name(symptom, &shrunk, &features), &features, &shrunk.view(), failure);
+        let finding = Finding::new(
+            finding_name(symptom, &shrunk, &features),
+            &features,
+            &shrunk.view(),
+            failure,
+        );
         // Dropping compression can turn one error into another, and the precedent is for this one.
         let own_error = features::of_error(&trial.kafka).map(|error| error.0);
-        let as_found = |name: &'static str| own_error.filter(|_| Some(name) == error).unwrap_or(name);
+        let as_found =
+            |name: &'static str| own_error.filter(|_| Some(name) == error).unwrap_or(name);
         let features = features.into_keys().map(as_found).collect();
         let mut shared = self.runner.shared();
         let finding = shared.report.add(finding);
         // Of several formats, only those that the shrunk case kept are known to matter.
         let formats = if trial.formats.len() > 1 { shrunk.formats } else { trial.formats.clone() };
-        shared.precedents.push(Precedent { finding, symptom, features, formats, costly: restarted });
+        shared.precedents.push(Precedent {
+            finding,
+            symptom,
+            features,
+            formats,
+            costly: restarted,
+        });
         Ok(())
     }
 
@@ -324,10 +374,15 @@ impl<'a> Worker<'a> {
             _ if symptom.is_breakdown() => Patience::Thorough,
             _ => Patience::Usual,
         };
-        let (mut best, mut shrinker, started) = (original.clone(), Shrinker::new(case), Instant::now());
-        while let Some(case) = shrinker.next_candidate().filter(|_| started.elapsed() < SHRINK_TIME) {
+        let (mut best, mut shrinker, started) =
+            (original.clone(), Shrinker::new(case), Instant::now());
+        while let Some(case) = shrinker.next_candidate().filter(|_| started.elapsed() < SHRINK_TIME)
+        {
             let gradable = |trial: &Trial| !grade::needs_crc(&self.runner.greeting, &trial.kafka);
-            let Some(candidate) = self.trial(trial.name.clone(), case.clone()).filter(gradable) else { continue };
+            let Some(candidate) = self.trial(trial.name.clone(), case.clone()).filter(gradable)
+            else {
+                continue;
+            };
             if let Err((failure, _)) = self.ask(&candidate, patience)?
                 && failure.symptom == symptom
             {
@@ -349,7 +404,13 @@ impl<'a> Worker<'a> {
 impl Trial {
     fn view(&self) -> super::report::Input<'_> {
         let description = self.case.as_ref().map(Case::to_string).unwrap_or_default();
-        super::report::Input { name: &self.name, entry: self.entry, bytes: &self.bytes, grade: self.kafka.grade, description }
+        super::report::Input {
+            name: &self.name,
+            entry: self.entry,
+            bytes: &self.bytes,
+            grade: self.kafka.grade,
+            description,
+        }
     }
 }
 
@@ -365,7 +426,11 @@ fn formats_of(case: &Case) -> Vec<Format> {
 }
 
 fn finding_name(symptom: Symptom, shrunk: &Trial, features: &Features) -> String {
-    let formats = if shrunk.formats.is_empty() { features::formats(&shrunk.bytes) } else { shrunk.formats.clone() };
+    let formats = if shrunk.formats.is_empty() {
+        features::formats(&shrunk.bytes)
+    } else {
+        shrunk.formats.clone()
+    };
     let mut formats: Vec<_> = formats.into_iter().map(format_name).collect();
     formats.sort();
     formats.dedup();
@@ -377,5 +442,10 @@ fn finding_name(symptom: Symptom, shrunk: &Trial, features: &Features) -> String
 fn unrepeatable(trial: &Trial, failure: Failure) -> Finding {
     let rule = "This happened after earlier cases, and not again in a fresh process. \
                 Look for a leak, or for state that one log leaves behind for the next.";
-    Finding::new(format!("{}/unrepeatable", failure.symptom.name()), &[("", rule)].into(), &trial.view(), failure)
+    Finding::new(
+        format!("{}/unrepeatable", failure.symptom.name()),
+        &[("", rule)].into(),
+        &trial.view(),
+        failure,
+    )
 }

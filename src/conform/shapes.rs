@@ -16,7 +16,8 @@ fn record(log: &mut Log) -> &mut Record {
 }
 
 fn headers(log: &mut Log, headers: &[(&str, Option<&str>)]) {
-    record(log).headers = headers.iter().map(|&(key, value)| (key.into(), value.map(Vec::from))).collect();
+    record(log).headers =
+        headers.iter().map(|&(key, value)| (key.into(), value.map(Vec::from))).collect();
 }
 
 /// Adds a copy of the first batch at `index`, as changed by `edit`.
@@ -44,7 +45,9 @@ const ANY_MAGIC: &[Shape] = &[
     ("null-value", |log| record(log).value = None),
     ("empty-key", |log| record(log).key = Some(vec![])),
     ("empty-value", |log| record(log).value = Some(vec![])),
-    ("least-record", |log| batch(log).records = vec![Record { timestamp: NOW, ..Record::default() }]),
+    ("least-record", |log| {
+        batch(log).records = vec![Record { timestamp: NOW, ..Record::default() }]
+    }),
     ("binary-value", |log| record(log).value = Some((0..=255).collect())),
     ("offset-gaps", |log| record(log).gap = 3),
     ("first-record-compacted", |log| batch(log).records[0].gap = 2),
@@ -73,18 +76,27 @@ const WITH_TIMESTAMPS: &[Shape] = &[
 const V1_WRAPPER: &[Shape] = &[("wrapper-offset-zero", |log| batch(log).unassigned = true)];
 
 const V2: &[Shape] = &[
-    ("headers", |log| headers(log, &[("b", Some("1")), ("a", Some("2")), ("10", Some("3")), ("2", Some("4"))])),
+    ("headers", |log| {
+        headers(log, &[("b", Some("1")), ("a", Some("2")), ("10", Some("3")), ("2", Some("4"))])
+    }),
     ("null-header-value", |log| headers(log, &[("h", None)])),
     ("empty-header-value", |log| headers(log, &[("h", Some(""))])),
-    ("repeated-header-key", |log| headers(log, &[("h", Some("1")), ("i", Some("2")), ("h", Some("3"))])),
+    ("repeated-header-key", |log| {
+        headers(log, &[("h", Some("1")), ("i", Some("2")), ("h", Some("3"))])
+    }),
     ("non-ascii-header-key", |log| headers(log, &[("cl\u{e9}\u{1f511}", Some("1"))])),
     ("compacted-tail", |log| batch(log).tail_gap = 4),
     ("delete-horizon", |log| batch(log).delete_horizon = Some(NOW + 86_400_000)),
     ("delete-horizon-and-append-time", |log| {
-        (batch(log).delete_horizon, batch(log).append_time) = (Some(NOW + 86_400_000), Some(NOW + 5000));
+        (batch(log).delete_horizon, batch(log).append_time) =
+            (Some(NOW + 86_400_000), Some(NOW + 5000));
     }),
-    ("idempotent", |log| batch(log).producer = Some(Producer { id: 1 << 40, ..Producer::default() })),
-    ("sequence-wraps", |log| batch(log).producer = Some(Producer { sequence: i32::MAX, ..Producer::default() })),
+    ("idempotent", |log| {
+        batch(log).producer = Some(Producer { id: 1 << 40, ..Producer::default() })
+    }),
+    ("sequence-wraps", |log| {
+        batch(log).producer = Some(Producer { sequence: i32::MAX, ..Producer::default() })
+    }),
     ("no-leader-epoch", |log| batch(log).leader_epoch = -1),
     ("high-leader-epoch", |log| batch(log).leader_epoch = i32::MAX),
     ("committed-transaction", |log| transaction(log, ControlKind::Commit)),
@@ -104,7 +116,9 @@ const PLAIN_V2: &[Shape] = &[
         insert(log, 0, |marker| marker.make_marker(ControlKind::Commit));
         batch(log).records.clear();
     }),
-    ("kraft-control", |log| insert(log, 0, |other| other.control = Some(ControlKind::LeaderChange))),
+    ("kraft-control", |log| {
+        insert(log, 0, |other| other.control = Some(ControlKind::LeaderChange))
+    }),
 ];
 
 const COMPRESSED: &[Shape] = &[
@@ -118,7 +132,10 @@ const TWO_STREAMS: Shape = ("two-streams", |log| batch(log).packing.split = Some
 const BLOCK_CHECKSUMS: Shape = ("block-checksums", |log| batch(log).packing.block_checksums = true);
 
 fn ordinary(magic: i8, codec: Codec) -> Batch {
-    let record = |nth: i64| Record { timestamp: NOW + nth, ..Record::new(format!("key{nth}"), format!("value{nth}")) };
+    let record = |nth: i64| Record {
+        timestamp: NOW + nth,
+        ..Record::new(format!("key{nth}"), format!("value{nth}"))
+    };
     Batch::new(magic, codec, [0, 1, 2].map(record))
 }
 
@@ -151,9 +168,12 @@ pub fn all(magic: i8, codec: Codec, with_large: bool) -> Vec<(String, Log)> {
     for (name, edit) in tables.into_iter().filter(|table| table.0).flat_map(|table| table.1) {
         add(name.to_string(), edit);
     }
-    let one_record = Batch { records: base.batches[0].records[..1].into(), ..ordinary(magic, codec) };
+    let one_record =
+        Batch { records: base.batches[0].records[..1].into(), ..ordinary(magic, codec) };
     let size = Log::of([one_record.clone()]).encode().len() as u32;
-    for kept in [1, 11, 12, 16, 17, 18, 26, 60, 61, size - 1].into_iter().filter(|&kept| kept < size) {
+    for kept in
+        [1, 11, 12, 16, 17, 18, 26, 60, 61, size - 1].into_iter().filter(|&kept| kept < size)
+    {
         add(format!("cut-after-{kept}-bytes"), &|log| {
             log.batches.push(one_record.clone());
             log.cut = Some(size - kept - 1);
@@ -169,18 +189,36 @@ pub fn all(magic: i8, codec: Codec, with_large: bool) -> Vec<(String, Log)> {
 fn add_large(magic: i8, codec: Codec, add: &mut impl FnMut(String, &dyn Fn(&mut Log))) {
     // The largest take long, and have little to do with which codec it is.
     let huge = magic > 0 && codec <= Codec::Gzip;
-    let up_to = |sizes: &'static [usize], most| sizes.iter().copied().filter(move |&size| huge || size <= most);
-    for size in up_to(&[63, 64, 127, 128, 256, 8191, 8192, 16_384, 32_768, 65_536, 140_000, 1_048_576], 140_000) {
+    let up_to = |sizes: &'static [usize], most| {
+        sizes.iter().copied().filter(move |&size| huge || size <= most)
+    };
+    for size in up_to(
+        &[63, 64, 127, 128, 256, 8191, 8192, 16_384, 32_768, 65_536, 140_000, 1_048_576],
+        140_000,
+    ) {
         add(format!("value-of-{size}-bytes"), &|log| record(log).value = Some(noise(size)));
     }
     for size in up_to(&[64, 256, 8192, 70_000], 256) {
         add(format!("key-of-{size}-bytes"), &|log| record(log).key = Some(noise(size)));
     }
-    add("repetitive-value".into(), &|log| record(log).value = Some(vec![b'a'; if huge { 1 << 20 } else { 70_000 }]));
-    add("many-batches".into(), &|log| log.batches.resize(if huge { 300 } else { 20 }, ordinary(magic, codec)));
-    let most_records = if magic == 2 { 65_537 } else if codec == Codec::None { 1025 } else { 8193 };
-    for count in up_to(&[64, 65, 128, 129, 257, 1025, 8193, 65_537], 1025).filter(|&count| count <= most_records) {
-        let nth = |nth: usize| Record { timestamp: NOW + nth as i64, ..Record::new("k", [nth as u8]) };
+    add("repetitive-value".into(), &|log| {
+        record(log).value = Some(vec![b'a'; if huge { 1 << 20 } else { 70_000 }])
+    });
+    add("many-batches".into(), &|log| {
+        log.batches.resize(if huge { 300 } else { 20 }, ordinary(magic, codec))
+    });
+    let most_records = if magic == 2 {
+        65_537
+    } else if codec == Codec::None {
+        1025
+    } else {
+        8193
+    };
+    for count in up_to(&[64, 65, 128, 129, 257, 1025, 8193, 65_537], 1025)
+        .filter(|&count| count <= most_records)
+    {
+        let nth =
+            |nth: usize| Record { timestamp: NOW + nth as i64, ..Record::new("k", [nth as u8]) };
         add(format!("{count}-records"), &|log| batch(log).records = (0..count).map(nth).collect());
     }
     let block = match codec {
@@ -196,13 +234,19 @@ fn add_large(magic: i8, codec: Codec, add: &mut impl FnMut(String, &dyn Fn(&mut 
     if magic < 2 {
         return;
     }
-    for count in up_to(&[63, 64, 128, 257, 1025, 8192, 65_537], 257).filter(|&count| count < 65_537 || codec == Codec::None) {
+    for count in up_to(&[63, 64, 128, 257, 1025, 8192, 65_537], 257)
+        .filter(|&count| count < 65_537 || codec == Codec::None)
+    {
         let nth = |nth: usize| (format!("h{nth:05}"), Some(vec![nth as u8]));
         add(format!("{count}-headers"), &|log| record(log).headers = (0..count).map(nth).collect());
     }
     for size in up_to(&[64, 256, 8192, 70_000], 256) {
-        add(format!("header-key-of-{size}-bytes"), &|log| record(log).headers = vec![("k".repeat(size), Some(vec![1]))]);
-        add(format!("header-value-of-{size}-bytes"), &|log| record(log).headers = vec![("h".into(), Some(noise(size)))]);
+        add(format!("header-key-of-{size}-bytes"), &|log| {
+            record(log).headers = vec![("k".repeat(size), Some(vec![1]))]
+        });
+        add(format!("header-value-of-{size}-bytes"), &|log| {
+            record(log).headers = vec![("h".into(), Some(noise(size)))]
+        });
     }
 }
 
@@ -215,6 +259,7 @@ fn noise(size: usize) -> Vec<u8> {
 /// Grows one value until the records take exactly `size` bytes before compression.
 fn fit_payload(log: &mut Log, size: usize) {
     record(log).value = Some(noise(size));
-    let taken: usize = log.pieces().flat_map(|(_, pieces)| pieces).map(|piece| piece.draft.body().len()).sum();
+    let taken: usize =
+        log.pieces().flat_map(|(_, pieces)| pieces).map(|piece| piece.draft.body().len()).sum();
     record(log).value = Some(noise(2 * size - taken));
 }

@@ -36,9 +36,14 @@ pub fn named(entries: &[Entry]) -> Vec<Named> {
             let mut seen = Vec::new();
             for variant in 0..VARIANTS {
                 let case = kind.variant(variant).on_plain_batch(entry, magic, codec);
-                let Some(built) = case.build().filter(|built| !seen.contains(&built.bytes)) else { continue };
+                let Some(built) = case.build().filter(|built| !seen.contains(&built.bytes)) else {
+                    continue;
+                };
                 seen.push(built.bytes);
-                suite.push(Named { name: format!("{entry}/v{magic}/{codec}/{}/{variant}", kind.name), case });
+                suite.push(Named {
+                    name: format!("{entry}/v{magic}/{codec}/{}/{variant}", kind.name),
+                    case,
+                });
             }
         }
     }

@@ -67,7 +67,7 @@ pub(super) fn codec(attributes: i16, at: usize) -> Result<Codec, Error> {
 }
 
 /// Compares the CRC stored at `at` with the one computed.
-pub(super) fn check_crc(bytes: &[u8], at: usize, computed: u32) -> Result<(), Error> {
+pub(crate) fn check_crc(bytes: &[u8], at: usize, computed: u32) -> Result<(), Error> {
     let stored = u32::from_be_bytes(array_at(bytes, at));
     if stored != computed {
         return Err(Error::new(ErrorId::CrcMismatch.with_both(stored, computed), Field::Crc, at));

@@ -90,7 +90,12 @@ impl Decoder {
         }
     }
 
-    fn decode<'a>(&'a mut self, entry: Entry, bytes: &'a [u8]) -> Result<Batch<'a>, Error> {
+    /// Decodes one batch that is already framed.
+    pub(crate) fn decode<'a>(
+        &'a mut self,
+        entry: Entry,
+        bytes: &'a [u8],
+    ) -> Result<Batch<'a>, Error> {
         self.index.clear();
         let magic = frame::magic(bytes);
         let mut batch = if magic < 2 || entry == Entry::Legacy {

@@ -1,1 +1,28 @@
-//! x
+//! Finds every damaged range of a segment, and shows a batch field by field.
+//!
+//! Nothing here changes a file.
+//!
+//! ```
+//! use batchfuzz::{Decoder, diagnose::{Event, scan}};
+//!
+//! let mut log = batchfuzz::model::Log::of_one_record().encode();
+//! log[65] ^= 1;
+//! scan(&log[..], &mut Decoder::new(), &mut |event| {
+//!     if let Event::Finding(finding) = event {
+//!         assert_eq!((finding.id, finding.position, finding.size), ("crc-mismatch", 0, 70));
+//!     }
+//!     Ok(())
+//! })?;
+//! # std::io::Result::Ok(())
+//! ```
+
+mod finding;
+mod footing;
+pub mod layout;
+mod range_crc;
+mod scan;
+mod window;
+
+pub use finding::{Condition, Finding, Severity};
+pub use scan::{Event, scan};
+pub use window::Source;

@@ -19,7 +19,14 @@ pub fn split(mut log: &[u8]) -> (Vec<&[u8]>, &[u8]) {
     (batches, log)
 }
 
-fn next_batch<'a>(log: &mut &'a [u8]) -> Option<&'a [u8]> {
+/// The format that the start of `batch` claims, if its magic is a known one.
+pub fn format_of(batch: &[u8]) -> Option<(i8, Codec)> {
+    let magic = *batch.get(16).filter(|&&magic| magic <= 2)? as i8;
+    let attributes = batch.get(if magic == 2 { 22 } else { 17 }).unwrap_or(&0);
+    Some((magic, Codec::ALL.get(usize::from(attributes & 7)).copied().unwrap_or_default()))
+}
+
+pub fn next_batch<'a>(log: &mut &'a [u8]) -> Option<&'a [u8]> {
     let size = Reader(log.get(8..)?).int::<4>()?;
     log.split_off(..usize::try_from(size + 12).ok().filter(|&size| size >= MIN_BATCH)?)
 }

@@ -81,6 +81,12 @@ impl Generator {
         Self { settings: Settings { entries, ..settings.clone() }, formats, faults }
     }
 
+    /// The same generator, with another [`Settings::max_bytes`].
+    pub fn up_to(mut self, max_bytes: usize) -> Self {
+        self.settings.max_bytes = max_bytes;
+        self
+    }
+
     /// Each entry with each format that it reads.
     pub fn sites(entries: &[Entry], magics: &[i8], codecs: &[Codec]) -> Vec<(Entry, i8, Codec)> {
         let formats = || magics.iter().flat_map(|&m| codecs.iter().map(move |&codec| (m, codec)));

@@ -78,7 +78,8 @@ impl Mutator {
     pub fn cross(&mut self, one: &[u8], other: &[u8], out: &mut [u8], seed: u32) -> usize {
         let mut dice = Dice::new(seed, without_libfuzzer, 0);
         let (mut batches, (donors, _)) = (open::split(one).0, open::split(other));
-        if batches.is_empty() || donors.is_empty() {
+        // libFuzzer crosses as often as it mutates, and most crossings teach it nothing.
+        if batches.is_empty() || donors.is_empty() || !dice.one_in(4) {
             return 0;
         }
         let (index, donor) = (dice.below(batches.len()), dice.pick(&donors));

@@ -1,10 +1,13 @@
 //! The fuzz targets: what each one mutates within, and what it asserts.
 
+use std::borrow::Cow;
+
 use arbitrary::Unstructured;
 
 use super::{Oracle, Reached, Violation};
 use crate::case::Case;
 use crate::catalogue::{Codec, Entry};
+use crate::encode::open;
 use crate::generate::{Generator, Settings};
 use crate::mutate::Mutator;
 
@@ -88,12 +91,22 @@ impl Target {
         if self.input == Input::Compressed { mutator.aimed_at_codecs() } else { mutator }
     }
 
-    /// The log that `input` is, or stands for.
-    pub fn log<'a>(&self, input: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {
-        match self.input {
-            Input::Entropy => Self::case(input).build().map(|built| built.bytes).unwrap_or_default().into(),
-            _ => input.into(),
+    /// The part of `input`, as a log, whose coverage is worth keeping it for.
+    ///
+    /// A target for one format is guided by its first batch, if that has the format. Further
+    /// batches would only multiply counts, and fill the corpus with slow inputs.
+    pub fn guiding_log<'a>(&self, input: &'a [u8]) -> Cow<'a, [u8]> {
+        if !self.takes_wire_bytes() {
+            return Self::case(input).build().map(|built| built.bytes).unwrap_or_default().into();
         }
+        if (self.magics, self.codecs) == (EVERY_MAGIC, Codec::ALL) {
+            return input.into();
+        }
+        let first = open::next_batch(&mut &*input).unwrap_or(input);
+        let elsewhere = open::format_of(first).is_some_and(|(magic, codec)| {
+            !self.magics.contains(&magic) || !self.codecs.contains(&codec)
+        });
+        if elsewhere { Cow::default() } else { first.into() }
     }
 
     fn case(input: &[u8]) -> Case {
@@ -109,12 +122,27 @@ impl Target {
         if self.takes_wire_bytes() {
             return oracle.check_bytes(self.entries, input);
         }
-        let case = Self::case(input);
-        oracle.check_case(&case).map_err(|_| {
-            let shrunk = crate::shrink::case(case, |case| oracle.check_case(case).is_err());
-            let broken =
-                oracle.check_case(&shrunk).err().map(|broken| broken.0).unwrap_or_default();
+        oracle.check_case(&Self::case(input)).map_err(|broken| {
+            let shrunk = Self::shrunk_case(input);
+            let broken = oracle.check_case(&shrunk).err().unwrap_or(broken);
             Violation(format!("{broken}\nin the {shrunk}"))
+        })
+    }
+
+    /// A failing input as a log, which outlives any change to the generator.
+    pub fn failing_log(&self, input: &[u8]) -> Vec<u8> {
+        match self.input {
+            Input::Entropy => {
+                Self::shrunk_case(input).build().map(|built| built.bytes).unwrap_or_default()
+            }
+            _ => input.into(),
+        }
+    }
+
+    fn shrunk_case(input: &[u8]) -> Case {
+        let passes = |case: &Case| Oracle::default().check_case(case).is_ok();
+        crate::shrink::case(Self::case(input), |case| {
+            !matches!(std::panic::catch_unwind(|| passes(case)), Ok(true))
         })
     }
 }

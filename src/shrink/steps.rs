@@ -148,7 +148,7 @@ fn for_record(record: &Record) -> Vec<Edit<Record>> {
     steps.extend(for_bytes(|record: &mut Record| &mut record.key));
     steps.extend(for_bytes(|record: &mut Record| &mut record.value));
     steps.extend(for_number(|record: &mut Record| &mut record.gap));
-    
+
     steps.extend(for_list(&record.headers, |record: &mut Record| &mut record.headers, for_header));
     steps
 }

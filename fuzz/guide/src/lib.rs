@@ -6,6 +6,10 @@
 pub mod catalogue;
 #[path = "../../../src/decode/mod.rs"]
 pub mod decode;
+#[path = "../../../src/diagnose/mod.rs"]
+pub mod diagnose;
+#[path = "../../../src/text.rs"]
+pub mod text;
 
 use catalogue::Entry;
 use decode::Decoder;
@@ -17,4 +21,10 @@ pub fn walk(decoder: &mut Decoder, entry: usize, log: &[u8]) {
     while let Some(batch) = batches.next_batch() {
         std::hint::black_box(batch.is_ok());
     }
+}
+
+/// Scans `log` as `batchfuzz check` does.
+#[inline(never)]
+pub fn scan(decoder: &mut Decoder, log: &[u8]) {
+    std::hint::black_box(diagnose::scan(log, decoder, &mut |_| Ok(())).is_ok());
 }

@@ -16,7 +16,7 @@ use crate::catalogue::{Cause, Codec, Defect, ErrorId, Quirks};
 pub(super) struct Codecs {
     output: Output,
     inflater: Option<flate2::Decompress>,
-    zstd: Option<::zstd::zstd_safe::DCtx<'static>>,
+    zstd: Option<zstd::Context>,
 }
 
 impl Codecs {

@@ -3,7 +3,7 @@
 //! libzstd reserves the window that a frame declares, up to 128 MiB, but touches only the part
 //! that real output fills.
 
-use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective};
+use zstd::zstd_safe::{self, DCtx, InBuffer, OutBuffer, ResetDirective};
 
 use super::{Cursor, Error, Output, Pull, broken};
 use crate::catalogue::{Cause, Quirk};
@@ -13,21 +13,51 @@ const PULL_SIZE: usize = 16 << 10;
 const SLICE_SIZE: usize = 131_075;
 const MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
+/// Kafka makes a new context for each batch. Ours is kept while the window stays the same, since
+/// a larger buffer left from an earlier frame would let matches reach further back.
+pub(super) struct Context {
+    library: DCtx<'static>,
+    /// The window of every frame so far, or `None` if that is not known.
+    window: Option<Window>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Window {
+    WholeContent,
+    Described(u8),
+}
+
+impl Window {
+    fn of(frame: &[u8]) -> Option<Self> {
+        const SINGLE_SEGMENT: u8 = 0x20;
+        let &[flags, descriptor, ..] = frame.strip_prefix(MAGIC)? else { return None };
+        Some(if flags & SINGLE_SEGMENT != 0 {
+            Self::WholeContent
+        } else {
+            Self::Described(descriptor)
+        })
+    }
+}
+
 pub(super) struct Reader<'a> {
     input: Cursor<'a>,
-    context: &'a mut DCtx<'static>,
+    context: &'a mut Context,
     slice_end: usize,
     needs_slice: bool,
     /// zstd-jni takes the end of input for a clean end if any frame ended in the last slice.
     frame_ended_in_slice: bool,
     frame_start: usize,
+    /// Where the current frame's bytes start in the output.
+    content_start: usize,
 }
 
 impl<'a> Reader<'a> {
-    pub fn open(input: Cursor<'a>, context: &'a mut Option<DCtx<'static>>) -> Self {
-        let context = context.get_or_insert_with(DCtx::create);
+    pub fn open(input: Cursor<'a>, kept: &'a mut Option<Context>) -> Self {
+        let window = Window::of(&input.bytes[input.at..]);
+        kept.take_if(|context| window.is_none() || context.window != window);
+        let context = kept.get_or_insert_with(|| Context { library: DCtx::create(), window });
         // Only a reset of parameters can fail.
-        let _ = context.reset(ResetDirective::SessionOnly);
+        let _ = context.library.reset(ResetDirective::SessionOnly);
         let (slice_end, frame_start) = (input.at, input.at);
         Self {
             input,
@@ -36,6 +66,7 @@ impl<'a> Reader<'a> {
             needs_slice: true,
             frame_ended_in_slice: true,
             frame_start,
+            content_start: 0,
         }
     }
 
@@ -74,17 +105,28 @@ impl<'a> Reader<'a> {
 
     /// Fills the output up to `end` at most. True if a frame ended.
     fn decompress(&mut self, end: usize, output: &mut Output) -> Result<bool, Error> {
+        let frame = &self.input.bytes[self.frame_start..];
+        // Kafka's libzstd has no formats from before 1.0, which another crate could switch on here.
+        if let [0x1e..=0x27, 0xb5, 0x2f, 0xfd, ..] = frame {
+            return Err(broken(Cause::ZstdInvalid, self.frame_start));
+        }
         let mut source = InBuffer { src: &self.input.bytes[..self.slice_end], pos: self.input.at };
         let mut room = OutBuffer::around(output.room(end - output.filled));
-        let hint = self.context.decompress_stream(&mut room, &mut source);
+        let hint = self.context.library.decompress_stream(&mut room, &mut source);
         let frame_ended = hint.map_err(|_| broken(Cause::ZstdInvalid, self.frame_start))? == 0;
         let made = room.pos();
         self.input.at = source.pos;
         output.keep(made, self.input.at)?;
+        // A new context has room for the stated size alone, and fails as soon as that is passed.
+        if let Ok(Some(stated)) = zstd_safe::get_frame_content_size(frame)
+            && (output.filled - self.content_start) as u64 > stated
+        {
+            return Err(broken(Cause::ZstdInvalid, self.frame_start));
+        }
         if frame_ended {
-            let ordinary = self.input.bytes[self.frame_start..].starts_with(MAGIC);
-            output.quirks.add_if(!ordinary, Quirk::OddCodecFraming);
-            self.frame_start = self.input.at;
+            output.quirks.add_if(!frame.starts_with(MAGIC), Quirk::OddCodecFraming);
+            self.context.window.take_if(|_| self.input.left() > 0);
+            (self.frame_start, self.content_start) = (self.input.at, output.filled);
             self.frame_ended_in_slice = true;
             self.needs_slice = self.input.at == self.slice_end;
         } else {

@@ -1,0 +1,55 @@
+//! Replays corpus/ through the functions that the fuzz targets call.
+
+use batchfuzz::corpus::{Shelf, verdicts};
+use batchfuzz::oracle::{Oracle, Target};
+use batchfuzz::{Decoder, Entry};
+
+use crate::bytes::run_target;
+use crate::support::in_checkout;
+
+fn shelves() -> impl Iterator<Item = Shelf> {
+    let shelves = Target::ALL.iter().map(|target| Shelf::new(&in_checkout("corpus"), target.name));
+    shelves.filter(|shelf| shelf.directory.exists())
+}
+
+pub fn every_case() -> Vec<(String, Vec<u8>)> {
+    let cases: Vec<_> = shelves().flat_map(|shelf| shelf.cases().unwrap()).collect();
+    assert!(!cases.is_empty(), "corpus/ is missing");
+    cases
+}
+
+#[test]
+fn every_case_has_its_recorded_verdicts() {
+    let mut decoder = Decoder::new();
+    for shelf in shelves() {
+        let mut expected = shelf.expected().unwrap();
+        for (name, log) in shelf.cases().unwrap() {
+            let recorded: Vec<_> = expected.extract_if(.., |line| line.name == name).collect();
+            let file = shelf.path_of(&name);
+            assert!(
+                !recorded.is_empty(),
+                "no verdict yet: cargo xtask regress {} {name}",
+                file.display()
+            );
+            assert_eq!(
+                verdicts(&mut decoder, &name, Entry::ALL, &log),
+                recorded,
+                "{}",
+                file.display()
+            );
+        }
+        assert_eq!(expected, [], "these verdicts have no file");
+    }
+}
+
+#[test]
+fn every_case_passes_every_target() {
+    let mut oracle = Oracle::default();
+    for (name, log) in every_case() {
+        for target in Target::ALL {
+            if let Err(broken) = run_target(target, &mut oracle, &log) {
+                panic!("{name} fails {}: {broken}", target.name);
+            }
+        }
+    }
+}

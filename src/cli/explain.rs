@@ -1,0 +1,165 @@
+//! `batchfuzz explain`: one batch field by field, or one error in words.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use batchfuzz::diagnose::{Event, Finding, Severity, Source, layout};
+use batchfuzz::text::{counted, printable};
+use batchfuzz::{Decoder, Entry, Verdict, decode};
+
+use crate::{Status, finding, input, lookup};
+
+/// The most of a damaged range, or of a file read as a fetch, that is loaded.
+const MAX_LOADED: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file (or - for standard input), an error id, or a message pasted from a Kafka log
+    #[arg(required = true)]
+    subject: Vec<std::ffi::OsString>,
+    /// Show the batch that holds this byte, and not the first that fails
+    #[arg(long, value_name = "BYTE", conflicts_with = "entry")]
+    position: Option<u64>,
+    /// Read the file through this entry, as a fuzz target or an adapter did
+    #[arg(long, value_enum)]
+    entry: Option<Entry>,
+}
+
+pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
+    let (path, mut out) = (Path::new(&args.subject[0]), io::stdout().lock());
+    if args.subject.len() == 1 && (path.exists() || path == Path::new("-")) {
+        let name = input::name_of(path);
+        let file = input::open(path).with_context(|| name.clone())?;
+        return explain_file(&mut out, args, &file, &name, &mut Decoder::with_limit(limit))
+            .with_context(|| name.clone());
+    }
+    let text = args.subject.join(" ".as_ref()).to_string_lossy().into_owned();
+    if !lookup::explain(&mut out, &text)? {
+        bail!(
+            "`{}` is no file, error id or message that batchfuzz knows; docs/errors.md lists them",
+            printable(&text)
+        );
+    }
+    Ok(Status::Clean)
+}
+
+/// The batch to show: where it lies, and what is wrong with it.
+struct Focus {
+    position: u64,
+    size: u64,
+    finding: Option<Finding>,
+}
+
+fn explain_file(
+    out: &mut impl Write,
+    args: &Args,
+    file: &File,
+    name: &str,
+    decoder: &mut Decoder,
+) -> anyhow::Result<Status> {
+    let size = file.size()?;
+    let whole = (size <= MAX_LOADED).then(|| load(file, 0, size)).transpose()?;
+    let mut findings = 0;
+    let focus = match (args.entry, &whole) {
+        (Some(entry), Some(log)) => first_error(decoder, entry, log),
+        (Some(_), None) => {
+            bail!("--entry reads files of up to {} MiB; leave it out", MAX_LOADED >> 20)
+        }
+        (None, _) => focus_of_scan(file, decoder, args.position, &mut findings)?
+            .context("--position lies past the end of the file")?,
+    };
+    match &focus.finding {
+        Some(found) => finding::write_text(out, name, found)?,
+        None => writeln!(out, "{name}: Kafka reads the batch at byte {}", focus.position)?,
+    }
+    // A crash file can come from any entry, and they do not all fail alike.
+    if let (Some(log), None, None) = (&whole, args.entry, args.position) {
+        let as_segment = Verdict::of(decoder, Entry::Segment, log).defect();
+        if let Some(as_fetch) =
+            Verdict::of(decoder, Entry::Fetch, log).defect().filter(|&one| Some(one) != as_segment)
+        {
+            writeln!(out, "  fetched  {}: {as_fetch} (see --entry fetch)", as_fetch.class())?;
+        }
+    }
+    let mut error = focus.finding.as_ref().and_then(|found| found.error);
+    let blames_size = focus.finding.as_ref().is_some_and(|found| found.field() == Some("size"));
+    if let Some(error) = error
+        .as_mut()
+        .filter(|error| blames_size && matches!(error.position, decode::Position::Input(_)))
+    {
+        error.position = decode::Position::Input(focus.position as usize + decode::frame::SIZE_AT);
+    }
+    let bytes = load(file, focus.position, focus.size.min(MAX_LOADED))?;
+    let mut rows = layout::rows(decoder, &bytes, focus.position as usize, error);
+    if let (None, Some(field)) = (error, focus.finding.as_ref().and_then(Finding::field)) {
+        rows.iter_mut()
+            .find(|row| row.label == field)
+            .into_iter()
+            .for_each(|row| row.marked = true);
+    }
+    writeln!(out)?;
+    rows.iter().try_for_each(|row| writeln!(out, "{row}"))?;
+    if findings > 1 {
+        writeln!(
+            out,
+            "\nThe file has {}. `batchfuzz check` lists them, and --position shows one.",
+            counted(findings, "finding")
+        )?;
+    }
+    Ok(Status::found_if(focus.finding.is_some_and(|found| found.severity > Severity::Note)))
+}
+
+fn load(file: &File, position: u64, size: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size as usize];
+    file.read_at(position, &mut bytes)?;
+    Ok(bytes)
+}
+
+/// The first of the gravest findings, or else the first batch; at `wanted` alone if it is given.
+fn focus_of_scan(
+    file: &File,
+    decoder: &mut Decoder,
+    wanted: Option<u64>,
+    findings: &mut u64,
+) -> io::Result<Option<Focus>> {
+    let mut best: Option<Focus> = None;
+    input::scan(file, decoder, &mut |event| {
+        let focus = match event {
+            Event::Batch(batch) => Focus {
+                position: batch.position as u64,
+                size: batch.bytes.len() as u64,
+                finding: None,
+            },
+            Event::Finding(found) => {
+                Focus { position: found.position, size: found.size, finding: Some(found) }
+            }
+        };
+        *findings += u64::from(focus.finding.is_some());
+        let gravity = |focus: &Focus| focus.finding.as_ref().map(|found| found.severity);
+        let holds =
+            wanted.is_none_or(|byte| (focus.position..focus.position + focus.size).contains(&byte));
+        if holds && best.as_ref().is_none_or(|best| gravity(&focus) > gravity(best)) {
+            best = Some(focus);
+        }
+        Ok(())
+    })?;
+    Ok(best)
+}
+
+fn first_error(decoder: &mut Decoder, entry: Entry, log: &[u8]) -> Focus {
+    let error = Verdict::of(decoder, entry, log).error;
+    let start = error.map_or(0, |error| error.batch_position);
+    let rest = &log[start..];
+    let size = decode::frame::next_size(Entry::Segment, rest, rest.len())
+        .ok()
+        .flatten()
+        .unwrap_or(rest.len());
+    let range = start as u64..(start + size) as u64;
+    Focus {
+        position: range.start,
+        size: size as u64,
+        finding: error.map(|error| Finding::of_error(range, error)),
+    }
+}

@@ -1,0 +1,243 @@
+//! Reads a segment as Kafka does, and goes on where Kafka would stop.
+
+use std::io;
+
+use super::finding::{Condition, Finding};
+use super::footing::{Extent, Footing, Head};
+use super::window::Source;
+use crate::catalogue::{Effect, Entry, ErrorId, Quirk};
+use crate::decode::frame::{self, MAGIC_AT, PREFIX};
+use crate::decode::{Batch, Decoder, Error};
+
+/// A batch that claims more than this has its CRC checked before it is loaded.
+const MAX_UNPROVEN: usize = 2 << 20;
+
+/// What a scan meets, in file order.
+pub enum Event<'a> {
+    /// A batch that Kafka reads. Its `position` counts from the start of the file.
+    Batch(&'a Batch<'a>),
+    /// A range that it does not, or a warning about the batch just before.
+    Finding(Finding),
+}
+
+/// Reads all of `source`, in time that is linear in its size whatever the damage.
+///
+/// It fails if `source` or `visit` does.
+pub fn scan<S: Source + ?Sized>(
+    source: &S,
+    decoder: &mut Decoder,
+    visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    let footing = Footing::new(source)?;
+    let end = footing.window.end;
+    if end == 0 {
+        visit(Event::Finding(Finding::of_condition(0..0, Condition::EmptyFile)))?;
+    }
+    if let Err(error) = frame::check_log_size(Entry::Segment, footing.window.left(0)) {
+        visit(Event::Finding(Finding::of_error(i32::MAX as u64..end, error)))?;
+    }
+    let mut scanner =
+        Scanner { footing, decoder, next_offset: None, resumption: None, wary_until: 0 };
+    let mut position = 0;
+    while position < end {
+        position = match scanner.read_batch(position, visit)? {
+            Ok(next) => next,
+            Err(error) => {
+                let finding = scanner.diagnose(position, error)?;
+                let next = position + finding.size;
+                visit(Event::Finding(finding))?;
+                next
+            }
+        };
+    }
+    Ok(())
+}
+
+struct Scanner<'a, S: ?Sized> {
+    footing: Footing<'a, S>,
+    decoder: &'a mut Decoder,
+    /// One past the last offset that can be trusted.
+    next_offset: Option<i64>,
+    /// The position and first offset of the sound batch after the latest damage.
+    resumption: Option<(u64, i64)>,
+    /// Up to here damage is near enough that more false sizes are likely.
+    wary_until: u64,
+}
+
+/// `None` where Kafka stops without an error.
+type Stop = Option<Error>;
+
+impl<S: Source + ?Sized> Scanner<'_, S> {
+    /// Gives the position after the batch.
+    #[inline]
+    fn read_batch(
+        &mut self,
+        position: u64,
+        visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+    ) -> io::Result<Result<u64, Stop>> {
+        self.footing.advance(position);
+        let amid_damage = position < self.wary_until;
+        let mut batch = match Self::decode(&mut self.footing, self.decoder, position, amid_damage)?
+        {
+            Ok(batch) => batch,
+            Err(stop) => return Ok(Err(stop)),
+        };
+        let (header, end) = (batch.header, position + batch.bytes.len() as u64);
+        batch.position = position as usize;
+        let expected = self.next_offset.replace(header.next_offset());
+        batch.quirks.add_if(
+            expected.is_some_and(|expected| header.base_offset < expected),
+            Quirk::BatchOutOfOrder,
+        );
+        visit(Event::Batch(&batch))?;
+        if !batch.quirks.is_empty() {
+            for quirk in
+                batch.quirks.iter().filter(|quirk| quirk.facts().effect == Effect::Misleading)
+            {
+                let offsets = Some(header.base_offset..=header.last_offset)
+                    .filter(|offsets| !offsets.is_empty());
+                // Only an unknown magic stops a consumer.
+                let seek_to = (quirk == Quirk::UnknownMagic).then(|| header.next_offset());
+                visit(Event::Finding(Finding {
+                    offsets,
+                    seek_to,
+                    ..Finding::of_quirk(position..end, quirk)
+                }))?;
+            }
+        }
+        Ok(Ok(end))
+    }
+
+    /// `amid_damage`, no size is trusted with a read of that many bytes.
+    #[inline]
+    fn decode<'b>(
+        footing: &'b mut Footing<'_, S>,
+        decoder: &'b mut Decoder,
+        position: u64,
+        amid_damage: bool,
+    ) -> io::Result<Result<Batch<'b>, Stop>> {
+        let placed = |error: Error| Some(error.in_batch_at(position as usize));
+        let left = footing.window.left(position);
+        let size = match frame::next_size(
+            Entry::Segment,
+            footing.window.bytes(position, MAGIC_AT + 1)?,
+            left,
+        ) {
+            Ok(Some(size)) => size,
+            stop => return Ok(Err(stop.err().and_then(placed))),
+        };
+        if size > if amid_damage { 4096 } else { MAX_UNPROVEN } {
+            let head = footing.head(position)?;
+            let computed = footing.computed_crc(&head, position + size as u64)?;
+            if let Err(error) = frame::check_crc(&head.bytes, head.crc_at(), computed) {
+                return Ok(Err(placed(error)));
+            }
+        }
+        let bytes = &footing.window.bytes(position, size)?[..size];
+        Ok(decoder.decode(Entry::Segment, bytes).map_err(placed))
+    }
+
+    fn diagnose(&mut self, position: u64, stop: Stop) -> io::Result<Finding> {
+        self.wary_until = position + MAX_UNPROVEN as u64;
+        let (head, file_end) = (self.footing.head(position)?, self.footing.window.end);
+        if position >= self.footing.data_end()? {
+            return Ok(Finding::of_condition(position..file_end, Condition::ZeroTail));
+        }
+        if let Some(error) = stop.filter(is_behind_a_right_crc) {
+            return self.in_whole_batch(&head, error);
+        }
+        let (end, true_size) = match self.footing.extent(&head)? {
+            Extent::WrongSize(end) => (end, Some(end - position - PREFIX as u64)),
+            Extent::Unframed(end) if end == file_end => {
+                let is_cut = stop.is_none() && self.could_be_cut(&head);
+                let condition = match (is_cut, position) {
+                    (true, 0) => Some(Condition::OnlyACutBatch),
+                    (true, _) => Some(Condition::CutLastBatch),
+                    (false, 0) if !head.is_plausible() => Some(Condition::NotALog),
+                    _ => None,
+                };
+                if let Some(condition) = condition {
+                    return Ok(Finding {
+                        error: stop,
+                        ..Finding::of_condition(position..end, condition)
+                    });
+                }
+                (end, None)
+            }
+            Extent::OneBatch(end) | Extent::Unframed(end) => (end, None),
+        };
+        let finding = match stop {
+            Some(error) => Finding::of_error(position..end, error),
+            None => Finding::of_condition(position..end, Condition::SizePastEnd),
+        };
+        let seek_to = self.first_offset_from(end)?;
+        let first = self.next_offset.or_else(|| self.own_first_offset(&head));
+        let offsets = first.zip(seek_to).map(|(first, next)| first..=next.saturating_sub(1));
+        Ok(Finding {
+            true_size,
+            offsets: offsets.filter(|offsets| !offsets.is_empty()),
+            seek_to,
+            ..finding
+        })
+    }
+
+    /// The CRC holds, so the size and the last offset can be trusted.
+    fn in_whole_batch(&mut self, head: &Head, error: Error) -> io::Result<Finding> {
+        let end = head.position + (PREFIX as u64) + frame::size(&head.bytes) as u64;
+        let delta = if head.is_v2() {
+            i32::from_be_bytes(crate::decode::cursor::array_at(&head.bytes, 23))
+        } else {
+            0
+        };
+        let last = frame::offset(&head.bytes).wrapping_add(delta.into());
+        let first = self.own_first_offset(head).or(self.next_offset);
+        let (last, seek_to) = match error.id() {
+            // Here the offset itself is what is wrong.
+            ErrorId::WrapperOffsetTooSmall => {
+                let next = self.first_offset_from(end)?;
+                (next.map(|next| next.saturating_sub(1)), next)
+            }
+            _ => (Some(last), Some(last.wrapping_add(1))),
+        };
+        self.next_offset = seek_to.or(self.next_offset);
+        let offsets =
+            first.zip(last).map(|(first, last)| first..=last).filter(|offsets| !offsets.is_empty());
+        Ok(Finding { offsets, seek_to, ..Finding::of_error(head.position..end, error) })
+    }
+
+    /// A wrapper's offset is that of its last record, and so says nothing of its first.
+    fn own_first_offset(&self, head: &Head) -> Option<i64> {
+        let tells = head.is_plausible() && (head.is_v2() || !head.is_compressed());
+        tells.then(|| frame::offset(&head.bytes))
+    }
+
+    fn could_be_cut(&self, head: &Head) -> bool {
+        match self.footing.window.left(head.position) {
+            ..=MAGIC_AT => head.position > 0,
+            _ => head.is_plausible(),
+        }
+    }
+
+    /// The first offset of the next sound batch.
+    fn first_offset_from(&mut self, position: u64) -> io::Result<Option<i64>> {
+        let sound = self.footing.next_sound(position)?;
+        if self.resumption.is_none_or(|known| known.0 != sound) {
+            let head = self.footing.head(sound)?;
+            let mut first = frame::offset(&head.bytes);
+            if !head.is_v2() && head.is_compressed() {
+                let wrapper = Self::decode(&mut self.footing, self.decoder, sound, true)?;
+                first = wrapper.map_or(first, |wrapper| wrapper.header.base_offset);
+            }
+            self.resumption = Some((sound, first));
+        }
+        Ok(self.resumption.filter(|_| sound < self.footing.window.end).map(|known| known.1))
+    }
+}
+
+fn is_behind_a_right_crc(error: &Error) -> bool {
+    match error.id() {
+        ErrorId::FileSizeBelowMinimum | ErrorId::BatchTooSmall => false,
+        ErrorId::CrcMismatch => matches!(error.position, crate::decode::Position::Decompressed(_)),
+        _ => true,
+    }
+}
