@@ -46,7 +46,7 @@ fn every_fault_is_exercised_in_every_format_that_it_applies_to() {
 #[test]
 fn faults_reach_every_error_cause_and_quirk() {
     let mut oracle = Oracle::with_limit(DEFAULT_LIMIT);
-    // `limits` has a test for each of these, which no small log can raise.
+    // `decoder` has a test for each of these, which no small log can raise.
     let mut errors = BTreeSet::from([ErrorId::BatchLimit, ErrorId::SegmentTooLarge]);
     let (mut causes, mut quirks) = (BTreeSet::new(), BTreeSet::new());
     for (kind, (entry, magic, codec)) in places() {

@@ -50,3 +50,15 @@ pub fn for_all<S: Strategy<Value: Debug>>(
         Err(aborted) => panic!("{aborted}"),
     }
 }
+
+/// A v2 batch around any payload, with the right size and CRC.
+pub fn v2_batch(codec: Codec, count: i32, payload: &[u8]) -> Vec<u8> {
+    let mut batch = batchfuzz::model::Log::of_one_record().encode();
+    batch.truncate(57);
+    batch.extend(count.to_be_bytes().iter().chain(payload));
+    batch[8..12].copy_from_slice(&(49 + payload.len() as i32).to_be_bytes());
+    batch[22] = codec as u8;
+    let crc = crc32c::crc32c(&batch[21..]);
+    batch[17..21].copy_from_slice(&crc.to_be_bytes());
+    batch
+}

@@ -60,5 +60,8 @@ pub fn run(target: &Target, input: &[u8]) {
     let log = target.guiding_log(input);
     // The entries differ in a few branches, so one of them for each input is guidance enough.
     let entry = target.entries[log.len() % target.entries.len()];
-    GUIDE.with_borrow_mut(|decoder| batchfuzz_guide::walk(decoder, entry as usize, &log));
+    GUIDE.with_borrow_mut(|decoder| match target.scans() {
+        true => batchfuzz_guide::scan(decoder, &log),
+        false => batchfuzz_guide::walk(decoder, entry as usize, &log),
+    });
 }

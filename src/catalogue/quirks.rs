@@ -156,13 +156,16 @@ impl Quirks {
     /// Adds `quirk`.
     #[inline]
     pub fn add(&mut self, quirk: Quirk) {
-        self.add_if(true, quirk);
+        self.0 |= 1 << quirk as u32;
     }
 
-    /// Adds `quirk` if `seen`, without a branch.
-    #[inline]
+    /// Adds `quirk` if `seen`, which is taken to be rare.
+    #[inline(always)]
     pub fn add_if(&mut self, seen: bool, quirk: Quirk) {
-        self.0 |= u32::from(seen) << quirk as u32;
+        if seen {
+            std::hint::cold_path();
+            self.add(quirk);
+        }
     }
 
     /// Whether `quirk` is in the set.

@@ -13,6 +13,8 @@ pub type Features = BTreeMap<&'static str, &'static str>;
 
 pub const SEVERAL_BATCHES: &str = "several-batches";
 
+pub const NONZERO_OFFSET: &str = "nonzero-offset";
+
 type Rule<T> = (&'static str, T, &'static str);
 
 const OF_BATCH: &[Rule<fn(&Batch<'_>) -> bool>] = &[
@@ -60,7 +62,7 @@ const OF_BATCH: &[Rule<fn(&Batch<'_>) -> bool>] = &[
         "A v1 wrapper's offset can be 0. The inner offsets then stand as they are.",
     ),
     (
-        "nonzero-offset",
+        NONZERO_OFFSET,
         |b| b.header.base_offset > 0,
         "Inner offsets are absolute under magic 0. Under magic 1 the wrapper has the last absolute offset.",
     ),
@@ -173,8 +175,7 @@ pub fn of(
         for &(name, test, rule) in OF_BATCH {
             note(test(&batch), name, rule);
         }
-        // A marker's key and value are not the writer's choice.
-        for &(name, test, rule) in OF_RECORD.iter().filter(|_| !batch.header.is_control()) {
+        for &(name, test, rule) in OF_RECORD {
             note(batch.records().any(|record| test(&record)), name, rule);
         }
         let untimed =

@@ -303,7 +303,11 @@ impl<'a> Worker<'a> {
 
     fn precedent(&mut self, trial: &Trial, wanted: impl Fn(&Precedent) -> bool) -> Option<usize> {
         let applies = |one: &&Precedent| {
-            wanted(one) && one.formats.iter().any(|format| trial.formats.contains(format))
+            // A quirk can tie a log to its format, and then shrinking would not find the precedent.
+            let any_format =
+                trial.kafka.grade == Grade::Tolerated && !one.costly && !one.features.is_empty();
+            wanted(one)
+                && (any_format || one.formats.iter().any(|format| trial.formats.contains(format)))
         };
         self.runner.shared().precedents.iter().find(applies)?;
         let has = self.features(trial);
@@ -335,10 +339,15 @@ impl<'a> Worker<'a> {
         let (shrunk, failure) = self.shrink(trial, failure)?;
         let mut features = self.features(&shrunk);
         let error = features::of_error(&shrunk.kafka).map(|error| error.0);
-        if symptom == Symptom::Accepts && features.contains_key(features::SEVERAL_BATCHES) {
-            // It refuses the bad batch on its own, so which error it is does not matter.
-            features =
-                [(features::SEVERAL_BATCHES, "An error counts after a sound batch too.")].into();
+        if features.contains_key(features::SEVERAL_BATCHES) {
+            // A second batch cannot help starting above 0.
+            features.remove(features::NONZERO_OFFSET);
+            if symptom == Symptom::Accepts {
+                // It refuses the bad batch on its own, so which error it is does not matter.
+                features =
+                    [(features::SEVERAL_BATCHES, "An error counts after a sound batch too.")]
+                        .into();
+            }
         }
         let finding = Finding::new(
             finding_name(symptom, &shrunk, &features),

@@ -129,6 +129,7 @@ impl Index {
         Self { slots: Vec::new(), limit }
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.slots.clear();
     }

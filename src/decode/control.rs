@@ -1,8 +1,8 @@
 //! Control records, as `ControlRecordType.parse` and `EndTransactionMarker.deserialize` read them.
 
 use super::cursor::Cursor;
-use super::{Batch, Error, Field, Record};
-use crate::catalogue::{ControlKind, Defect, Entry, ErrorId, Quirk};
+use super::{Error, Field, Record};
+use crate::catalogue::{ControlKind, Defect, Entry, ErrorId, Quirk, Quirks};
 
 /// What a control record says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +44,16 @@ fn check_version(bytes: [u8; 2], id: ErrorId) -> Result<(), Defect> {
 }
 
 /// Notes odd control records. Only the `markers` entry refuses them.
-pub(super) fn inspect(batch: &mut Batch<'_>, entry: Entry) -> Result<(), Error> {
-    for record in batch.records() {
+#[cold]
+pub(super) fn inspect<'a>(
+    records: impl Iterator<Item = Record<'a>>,
+    entry: Entry,
+) -> Result<Quirks, Error> {
+    let mut quirks = Quirks::default();
+    for record in records {
         let control = record.control();
         let known = control.is_ok_and(|control| control.kind != ControlKind::Unknown);
-        batch.quirks.add_if(!known, Quirk::OddControlRecord);
+        quirks.add_if(!known, Quirk::OddControlRecord);
         let defect = match control {
             _ if entry != Entry::Markers => continue,
             Ok(Control { coordinator_epoch: Some(_), .. }) => continue,
@@ -58,5 +63,5 @@ pub(super) fn inspect(batch: &mut Batch<'_>, entry: Entry) -> Result<(), Error> 
         let position = record.position;
         return Err(Error { position, ..Error::new(defect, Field::ControlRecord, 0) });
     }
-    Ok(())
+    Ok(quirks)
 }

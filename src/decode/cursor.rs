@@ -93,23 +93,37 @@ impl<'a> Cursor<'a> {
         Ok((bits >> 1) as i64 ^ -((bits & 1) as i64))
     }
 
+    /// Nearly every varint has one or two bytes.
     #[inline(always)]
     fn unsigned<const BITS: u32>(&mut self) -> Result<u64, BadVarint> {
-        let first = self.byte().ok_or(BadVarint::Cut)?;
+        let first = *self.bytes.get(self.at).ok_or(BadVarint::Cut)?;
         if first < 0x80 {
+            self.at += 1;
             return Ok(first.into());
         }
-        let mut bits = u64::from(first & 0x7f);
-        for group in 1..BITS.div_ceil(7) {
-            let shift = 7 * group;
-            let byte = self.byte().ok_or(BadVarint::Cut)?;
-            bits |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                let spills = u64::from(byte) >> (BITS - shift) != 0;
-                self.quirks.add_if(byte == 0 || spills, Quirk::OverlongVarint);
-                return Ok(bits);
-            }
+        if let Some(&second @ 1..0x80) = self.bytes.get(self.at + 1) {
+            self.at += 2;
+            return Ok(u64::from(first - 0x80) + (u64::from(second) << 7));
         }
-        Err(BadVarint::TooLong(bits))
+        let (bits, length, overlong) = long_varint::<BITS>(&self.bytes[self.at..])?;
+        self.at += usize::from(length);
+        self.quirks.add_if(overlong, Quirk::OverlongVarint);
+        Ok(bits)
     }
+}
+
+/// The bits of a varint of several bytes, its length, and whether it could be shorter.
+#[cold]
+#[inline(never)]
+fn long_varint<const BITS: u32>(bytes: &[u8]) -> Result<(u64, u8, bool), BadVarint> {
+    let mut bits = 0;
+    for group in 0..BITS.div_ceil(7) {
+        let (byte, shift) = (*bytes.get(group as usize).ok_or(BadVarint::Cut)?, 7 * group);
+        bits += u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            let spills = byte.leading_zeros() + BITS < shift + u8::BITS;
+            return Ok((bits, group as u8 + 1, byte == 0 || spills));
+        }
+    }
+    Err(BadVarint::TooLong(bits))
 }

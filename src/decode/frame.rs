@@ -16,6 +16,7 @@ pub(super) const MIN_SIZE: i32 = 14;
 /// The whole size of the batch that `head` starts, or `None` where Kafka stops without an error.
 ///
 /// `left` counts the bytes from there to the end of the log, of which `head` needs the first 17.
+#[inline]
 pub fn next_size(entry: Entry, head: &[u8], left: usize) -> Result<Option<usize>, Error> {
     let from_file = entry.reads_files();
     let least = if from_file { MAGIC_AT + 2 } else { PREFIX };
@@ -40,6 +41,7 @@ pub fn next_size(entry: Entry, head: &[u8], left: usize) -> Result<Option<usize>
 }
 
 /// Refuses a file that Kafka would not open.
+#[inline]
 pub fn check_log_size(entry: Entry, size: usize) -> Result<(), Error> {
     if entry == Entry::Segment && size > MAX_SIZE {
         return Err(Error::new(ErrorId::SegmentTooLarge.with(size as i64), Field::File, 0));
@@ -47,19 +49,23 @@ pub fn check_log_size(entry: Entry, size: usize) -> Result<(), Error> {
     Ok(())
 }
 
+#[inline]
 pub(crate) fn offset(batch: &[u8]) -> i64 {
     i64::from_be_bytes(array_at(batch, 0))
 }
 
+#[inline]
 pub(crate) fn size(batch: &[u8]) -> i32 {
     i32::from_be_bytes(array_at(batch, SIZE_AT))
 }
 
+#[inline]
 pub(crate) fn magic(batch: &[u8]) -> i8 {
     batch[MAGIC_AT] as i8
 }
 
 /// The codec that the attribute bits at `at` name.
+#[inline]
 pub(super) fn codec(attributes: i16, at: usize) -> Result<Codec, Error> {
     let id = attributes & 7;
     let codec = Codec::ALL.get(id as usize).copied();
@@ -67,6 +73,7 @@ pub(super) fn codec(attributes: i16, at: usize) -> Result<Codec, Error> {
 }
 
 /// Compares the CRC stored at `at` with the one computed.
+#[inline]
 pub(crate) fn check_crc(bytes: &[u8], at: usize, computed: u32) -> Result<(), Error> {
     let stored = u32::from_be_bytes(array_at(bytes, at));
     if stored != computed {

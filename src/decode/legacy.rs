@@ -11,6 +11,8 @@ const CRC_AT: usize = 12;
 const ATTRIBUTES_AT: usize = 17;
 const TIMESTAMP_AT: usize = 18;
 
+/// Inlined, as a plain message takes less time than passing its batch around would.
+#[inline(always)]
 pub(super) fn decode<'a>(
     bytes: &'a [u8],
     entry: Entry,
@@ -24,30 +26,44 @@ pub(super) fn decode<'a>(
     }
     let mut quirks = Quirks::default();
     let mut header = message.header(&mut quirks)?;
-    let content = if header.codec == Codec::None {
+    let mut content = bytes;
+    if header.codec == Codec::None {
         index.push(message.slot(0, &mut quirks)?)?;
-        bytes
     } else {
-        let mut stream = open_wrapper(message, header.codec, codecs, &mut quirks)?;
-        let last_inner = frame_inner(&mut stream, &mut quirks)?;
-        let content = stream.finish(&mut quirks);
-        let shift = offset_shift(&header, frame::offset(&content[last_inner..]))?;
-        let mut start = 0;
-        while start <= last_inner {
-            let inner =
-                Message(&content[start..][..PREFIX + frame::size(&content[start..]) as usize]);
-            let slot = inner.inner_slot(start, &header, checks_crc, &mut quirks);
-            let slot = slot.map_err(|error| error.decompressed(start))?;
-            let shifted = Slot { offset: slot.offset.wrapping_add(shift), ..slot };
-            index.push(shifted).map_err(|error| error.decompressed(0))?;
-            start += inner.0.len();
-        }
+        let inner_quirks;
+        (content, inner_quirks) = read_wrapper(message, header, checks_crc, codecs, index)?;
+        quirks |= inner_quirks;
         header.base_offset = index.slots[0].offset;
-        quirks |= offset_quirks(&header, &index.slots);
-        content
-    };
+    }
     quirks.add_if(header.base_offset < 0 || header.next_offset() < 0, Quirk::NegativeOffset);
     Ok(Batch { header, position: 0, bytes, quirks, content, slots: &index.slots })
+}
+
+/// Indexes the inner messages, and gives the decompressed bytes.
+#[inline(never)]
+fn read_wrapper<'a>(
+    wrapper: Message<'a>,
+    header: BatchHeader,
+    checks_crc: bool,
+    codecs: &'a mut Codecs,
+    index: &mut Index,
+) -> Result<(&'a [u8], Quirks), Error> {
+    let mut quirks = Quirks::default();
+    let mut stream = open_wrapper(wrapper, header.codec, codecs, &mut quirks)?;
+    let last_inner = frame_inner(&mut stream, &mut quirks)?;
+    let content = stream.finish(&mut quirks);
+    let shift = offset_shift(&header, frame::offset(&content[last_inner..]))?;
+    let mut start = 0;
+    while start <= last_inner {
+        let inner = Message(&content[start..][..PREFIX + frame::size(&content[start..]) as usize]);
+        let slot = inner.inner_slot(start, &header, checks_crc, &mut quirks);
+        let slot = slot.map_err(|error| error.decompressed(start))?;
+        let shifted = Slot { offset: slot.offset.wrapping_add(shift), ..slot };
+        index.push(shifted).map_err(|error| error.decompressed(0))?;
+        start += inner.0.len();
+    }
+    quirks |= offset_quirks(&header, &index.slots);
+    Ok((content, quirks))
 }
 
 fn open_wrapper<'a>(
@@ -100,7 +116,7 @@ fn frame_inner(stream: &mut Stream<'_>, quirks: &mut Quirks) -> Result<usize, Er
             }
         }
         quirks.add_if(stream.position() > start, Quirk::TornInnerMessage);
-        let none = || Error::new(ErrorId::NoInnerRecords, Field::Payload, 0).decompressed(0);
+        let none = || Error::new(ErrorId::NoInnerRecords, Field::Payload, stream.payload_at);
         return last.ok_or_else(none);
     }
 }
@@ -132,21 +148,25 @@ fn offset_quirks(wrapper: &BatchHeader, slots: &[Slot]) -> Quirks {
 struct Message<'a>(&'a [u8]);
 
 impl<'a> Message<'a> {
+    #[inline(always)]
     fn magic(self) -> i8 {
         frame::magic(self.0)
     }
 
     /// Any magic but 0 gets the v1 layout.
+    #[inline(always)]
     fn timestamp(self) -> i64 {
         if self.magic() == 0 { -1 } else { i64::from_be_bytes(array_at(self.0, TIMESTAMP_AT)) }
     }
 
+    #[inline(always)]
     fn at_key(self) -> Cursor<'a> {
         Cursor::new(self.0, if self.magic() == 0 { TIMESTAMP_AT } else { TIMESTAMP_AT + 8 })
     }
 
+    #[inline(always)]
     fn check_crc(self) -> Result<(), Error> {
-        frame::check_crc(self.0, CRC_AT, crc_fast::crc32_iso_hdlc(&self.0[MAGIC_AT..]))
+        frame::check_crc(self.0, CRC_AT, libdeflater::crc32(&self.0[MAGIC_AT..]))
     }
 
     #[inline(always)]

@@ -91,6 +91,7 @@ impl Decoder {
     }
 
     /// Decodes one batch that is already framed.
+    #[inline(always)]
     pub(crate) fn decode<'a>(
         &'a mut self,
         entry: Entry,
@@ -106,7 +107,7 @@ impl Decoder {
         let newest_known = if entry == Entry::Legacy { 1 } else { 2 };
         batch.quirks.add_if(!(0..=newest_known).contains(&magic), Quirk::UnknownMagic);
         if batch.header.is_control() {
-            control::inspect(&mut batch, entry)?;
+            batch.quirks |= control::inspect(batch.records(), entry)?;
         }
         Ok(batch)
     }
@@ -128,6 +129,7 @@ impl Batches<'_> {
     ///
     /// After an error inside a batch the next call goes on behind it. After an error in the
     /// framing there is no telling where a batch starts, and the next call gives `None`.
+    #[inline]
     pub fn next_batch(&mut self) -> Option<Result<Batch<'_>, Error>> {
         let start = self.position;
         let size = match self.next_size()? {
@@ -156,6 +158,7 @@ impl Batches<'_> {
         self.quirks
     }
 
+    #[inline]
     fn next_size(&mut self) -> Option<Result<usize, Error>> {
         if self.stopped {
             return None;

@@ -69,6 +69,7 @@ fn read_count(bytes: &[u8]) -> Result<i32, Error> {
 }
 
 /// Here the fields of a record may run on to the end of the batch, whatever its length says.
+#[inline(never)]
 fn read_plain(
     bytes: &[u8],
     count: i32,
@@ -88,7 +89,8 @@ fn read_plain(
         if i64::from(length) > left {
             return Err(refuse(ErrorId::RecordExceedsBatch.with_both(length, left)));
         }
-        index.push(records.read(&mut cursor, start, length)?)?;
+        index.push(records.read(Cursor::new(bytes, cursor.at), start, length)?)?;
+        cursor.at += length as usize;
     }
     if cursor.left() > 0 {
         // The check belongs to the last record, so a count of 0 escapes it.
@@ -97,10 +99,11 @@ fn read_plain(
         }
         cursor.quirks.add(Quirk::UncountedBytes);
     }
-    Ok(records.finish(cursor.quirks))
+    Ok(records.finish(count, cursor.quirks))
 }
 
 /// Here a record is first cut out by its length, and its fields must fit within that.
+#[inline(never)]
 fn read_compressed(
     stream: &mut Stream<'_>,
     count: i32,
@@ -119,12 +122,11 @@ fn read_compressed(
         if length > Stream::MAX_RECORD_SIZE {
             return Err(refuse(ErrorId::RecordTooLarge.with(length)));
         }
-        let Some(mut cursor) = stream.take(length as usize)? else {
+        let Some(cursor) = stream.take(length as usize)? else {
             return Err(refuse(ErrorId::RecordTruncated.with(length)));
         };
-        let slot = records.read(&mut cursor, start, length);
+        let slot = records.read(cursor, start, length);
         slot.and_then(|slot| index.push(slot)).map_err(|error| error.decompressed(0))?;
-        quirks |= cursor.quirks;
     }
     match stream.byte() {
         Ok(None) => quirks.add_if(count == 0, Quirk::CompressedEmptyBatch),
@@ -132,40 +134,40 @@ fn read_compressed(
         Ok(Some(_)) => return Err(Error::new(ErrorId::TrailingBytes, Field::Count, COUNT_AT)),
         Err(error) => return Err(error.reported_as(ErrorId::TrailingCheckFailed)),
     }
-    Ok(records.finish(quirks))
+    Ok(records.finish(count, quirks))
 }
 
 /// Reads the records of one batch, and compares them with its header.
 struct RecordReader<'a> {
     header: &'a BatchHeader,
-    attribute_bits: u8,
     last_delta: i32,
-    /// The least and greatest timestamp, once there is a record.
-    earliest: i64,
     latest: i64,
     quirks: Quirks,
 }
 
 impl<'a> RecordReader<'a> {
     fn new(header: &'a BatchHeader) -> Self {
-        let (earliest, latest, quirks) = (i64::MAX, i64::MIN, Quirks::default());
-        Self { header, attribute_bits: 0, last_delta: -1, earliest, latest, quirks }
+        Self { header, last_delta: -1, latest: i64::MIN, quirks: Quirks::default() }
     }
 
     /// Reads the fields that follow the `length` of the record at `start`.
+    ///
+    /// It has a cursor of its own, so that the next record's start hangs on the length alone and
+    /// the CPU can work on several records at once.
     #[inline(always)]
-    fn read(&mut self, cursor: &mut Cursor<'_>, start: usize, length: i32) -> Result<Slot, Error> {
-        let body = cursor.at;
-        self.attribute_bits |= field(cursor, Field::RecordAttributes, Cursor::byte)?;
-        let timestamp_delta = field(cursor, Field::TimestampDelta, |c| c.varlong().ok())?;
-        let offset_delta = field(cursor, Field::OffsetDelta, |c| c.varint().ok())?;
+    fn read(&mut self, mut cursor: Cursor<'_>, start: usize, length: i32) -> Result<Slot, Error> {
+        let (body, cursor) = (cursor.at, &mut cursor);
+        let attributes = field(cursor, Field::RecordAttributes, Cursor::byte)?;
+        let timestamp_delta = field(cursor, Field::TimestampDelta, varlong)?;
+        let offset_delta = field(cursor, Field::OffsetDelta, varint)?;
         let key = field(cursor, Field::KeyLength, blob)?;
         let value = field(cursor, Field::ValueLength, blob)?;
         let count_at = cursor.at;
-        let header_count = field(cursor, Field::HeaderCount, |c| c.varint().ok())?;
+        let header_count = field(cursor, Field::HeaderCount, varint)?;
         let headers_at = cursor.at as u32;
         if header_count != 0 {
-            *cursor = check_headers(cursor.clone(), header_count, count_at)?;
+            let after = check_headers(cursor.clone(), header_count, count_at)?;
+            (cursor.at, cursor.quirks) = (after.at, after.quirks);
         }
         let consumed = (cursor.at - body) as i64;
         if consumed != i64::from(length) {
@@ -173,15 +175,14 @@ impl<'a> RecordReader<'a> {
             return Err(Error::new(defect, Field::RecordLength, start));
         }
 
-        let (mut timestamp, wrapped) = self.header.base_timestamp.overflowing_add(timestamp_delta);
-        if self.header.is_log_append_time() {
-            timestamp = self.header.max_timestamp;
-        }
-        self.quirks.add_if(wrapped, Quirk::OddTimestamp);
+        let (created, wrapped) = self.header.base_timestamp.overflowing_add(timestamp_delta);
+        let timestamp =
+            if self.header.is_log_append_time() { self.header.max_timestamp } else { created };
+        self.quirks.add_if(attributes != 0, Quirk::UnusedAttributeBits);
+        self.quirks.add_if(wrapped || timestamp < -1, Quirk::OddTimestamp);
         self.quirks.add_if(offset_delta <= self.last_delta, Quirk::UnorderedOffsets);
-        self.last_delta = offset_delta;
-        self.earliest = self.earliest.min(timestamp);
-        self.latest = self.latest.max(timestamp);
+        self.quirks |= cursor.quirks;
+        (self.last_delta, self.latest) = (offset_delta, self.latest.max(timestamp));
         Ok(Slot {
             offset: self.header.base_offset.wrapping_add(offset_delta.into()),
             timestamp,
@@ -193,15 +194,14 @@ impl<'a> RecordReader<'a> {
         })
     }
 
-    fn finish(self, mut quirks: Quirks) -> Quirks {
+    fn finish(self, count: i32, mut quirks: Quirks) -> Quirks {
         let declared_delta = self.header.last_offset.wrapping_sub(self.header.base_offset);
-        let has_records = self.earliest <= self.latest;
         quirks |= self.quirks;
-        quirks.add_if(self.attribute_bits != 0, Quirk::UnusedAttributeBits);
         quirks.add_if(i64::from(self.last_delta) > declared_delta, Quirk::WrongLastOffset);
-        quirks.add_if(self.earliest < -1, Quirk::OddTimestamp);
-        let max_differs = has_records && self.latest != self.header.max_timestamp;
-        quirks.add_if(max_differs, Quirk::WrongMaxTimestamp);
+        quirks.add_if(
+            count > 0 && self.latest != self.header.max_timestamp,
+            Quirk::WrongMaxTimestamp,
+        );
         quirks
     }
 }
@@ -244,4 +244,14 @@ fn field<'a, T>(
 fn blob(cursor: &mut Cursor<'_>) -> Option<Span> {
     let length = cursor.varint().ok()?;
     cursor.span(length)
+}
+
+#[inline(always)]
+fn varint(cursor: &mut Cursor<'_>) -> Option<i32> {
+    cursor.varint().ok()
+}
+
+#[inline(always)]
+fn varlong(cursor: &mut Cursor<'_>) -> Option<i64> {
+    cursor.varlong().ok()
 }

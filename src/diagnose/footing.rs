@@ -170,12 +170,12 @@ impl<'a, S: Source + ?Sized> Footing<'a, S> {
         if let Ok(Some(size)) = size {
             let end = head.position + size as u64;
             let next = self.head(end)?;
-            // To pass over what looks like a sound batch takes a size that is borne out for sure.
             let borne_out = if end <= footing {
                 end == footing || end >= self.data_end()? || next.is_plausible()
             } else {
-                (end == self.window.end || self.sound_end(&next)?.is_some())
-                    && !self.continues_log(footing, end)?
+                // To pass over what looks like a sound batch takes more proof.
+                let lands = end == self.window.end || self.sound_end(&next)?.is_some();
+                lands && self.is_nested(head, footing, &next)?
             };
             if borne_out {
                 return Ok(Extent::OneBatch(end));
@@ -192,23 +192,16 @@ impl<'a, S: Source + ?Sized> Footing<'a, S> {
         Ok(Extent::Unframed(footing))
     }
 
-    /// Whether sizes lead from `start` to `end`, with offsets that rise into the batch there.
-    /// Batches that are another's value do neither, short of a great coincidence.
-    fn continues_log(&mut self, start: u64, end: u64) -> io::Result<bool> {
-        let mut head = self.head(start)?;
-        for _ in 0..MAX_NESTED {
-            let Some(next) = head.declared_end().filter(|&next| next <= end) else {
-                return Ok(false);
-            };
-            let next = self.head(next)?;
-            let rises = next.position == self.window.end
-                || frame::offset(&next.bytes) > frame::offset(&head.bytes);
-            if !rises || next.position == end {
-                return Ok(rises);
-            }
-            head = next;
-        }
-        Ok(true)
+    /// Whether the sound batch at `start` is part of the contents of `outer`, which `next` follows.
+    fn is_nested(&self, outer: &Head, start: u64, next: &Head) -> io::Result<bool> {
+        let inner = self.head(start)?;
+
+        // One of the log's own would have an offset between its neighbours'.
+        let [before, own, after] = [outer, &inner, next].map(|head| frame::offset(&head.bytes));
+        let after = if next.position == self.window.end { i64::MAX } else { after };
+        let is_framed =
+            outer.is_plausible() && before <= after && inner.declared_end() <= Some(next.position);
+        Ok(is_framed && (own <= before || own >= after))
     }
 
     /// Where a legacy message ends by the lengths of its key and value.

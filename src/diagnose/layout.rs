@@ -252,7 +252,7 @@ impl<'a> Labeller<'a> {
     ) -> Option<Range<usize>> {
         let length = length(self, field.name())?.max(0) as usize;
         let start = self.cursor.at;
-        if length > 0 {
+        if length > 0 || label == Field::Payload.name() {
             self.field(label, |cursor| cursor.take(length).map(|bytes| Shown(Some(bytes))))?;
         }
         Some(start..self.cursor.at)
@@ -272,7 +272,8 @@ impl<'a> Labeller<'a> {
     }
 
     fn rest(&mut self, label: &str) {
-        if let left @ 1.. = self.cursor.left() {
+        let left = self.cursor.left();
+        if left > 0 || label == Field::Payload.name() {
             self.field(label, |cursor| {
                 cursor.take(left).map(|_| crate::text::counted(left, "byte"))
             });

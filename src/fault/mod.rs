@@ -29,6 +29,7 @@ macro_rules! faults {
 }
 
 mod control;
+mod deflate;
 mod framing;
 mod gzip;
 mod legacy;
@@ -94,8 +95,8 @@ impl FaultKind {
     /// Every kind.
     pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
         let formats = [framing::FAULTS, legacy::FAULTS, v2_batch::FAULTS, v2_record::FAULTS];
-        let rest = [control::FAULTS, gzip::FAULTS, snappy::FAULTS, lz4::FAULTS, zstd::FAULTS];
-        formats.into_iter().chain(rest).flatten()
+        let codecs = [gzip::FAULTS, deflate::FAULTS, snappy::FAULTS, lz4::FAULTS, zstd::FAULTS];
+        formats.into_iter().chain([control::FAULTS]).chain(codecs).flatten()
     }
 
     /// The kind with this name.

@@ -39,17 +39,24 @@ pub struct Mutator {
     decoder: Decoder,
     /// One in how many edits of a compressed batch goes to its packed bytes.
     payload_odds: u8,
+    /// Whether half of the edits are left unrepaired.
+    damages: bool,
 }
 
 impl Mutator {
     /// A mutator that mostly edits fields and records.
     pub fn new(generator: Generator) -> Self {
-        Self { generator, decoder: Decoder::with_limit(2 << 20), payload_odds: 12 }
+        Self { generator, decoder: Decoder::with_limit(2 << 20), payload_odds: 12, damages: false }
     }
 
     /// Spends half of its edits on the compressed bytes, to test a codec's framing.
     pub fn aimed_at_codecs(self) -> Self {
         Self { payload_odds: 2, ..self }
+    }
+
+    /// Leaves half of its edits unrepaired, as a failing disk would.
+    pub fn aimed_at_framing(self) -> Self {
+        Self { damages: true, ..self }
     }
 
     /// Mutates `data[..size]` in place and gives the new size, as `fuzz_mutator!` expects.
@@ -95,6 +102,15 @@ impl Mutator {
     }
 
     fn mutated(&mut self, log: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
+        if self.damages && !log.is_empty() && dice.one_in(2) {
+            let mut log = log.to_vec();
+            if dice.one_in(4) {
+                log.extend(self.generated(dice)?)
+            } else {
+                dice.edit_bytes(&mut log)
+            }
+            return Some(log);
+        }
         let (mut batches, mut rest) = open::split(log);
         if batches.is_empty() || dice.one_in(12) {
             return self.generated(dice);

@@ -14,6 +14,7 @@ macro_rules! ensure {
 
 mod accepted;
 mod refused;
+mod scanned;
 mod target;
 
 use std::fmt;
@@ -126,6 +127,12 @@ impl Oracle {
                 .map_err(|Violation(broken)| Violation(format!("through {entry}: {broken}")))?;
         }
         Ok(reached)
+    }
+
+    /// For any bytes: a scan accounts for every byte, starts with Kafka's error, and passes over no
+    /// sound batch.
+    pub fn check_scan(&mut self, log: &[u8]) -> Result<(), Violation> {
+        scanned::check(log, &mut self.decoder)
     }
 
     fn check_entry(

@@ -9,8 +9,7 @@ use crate::encode::open::{self, Reader};
 /// Whether the decoder had parsed decompressed bytes by the time that it failed.
 pub fn came_from_inside(error: &Error) -> bool {
     let inside = matches!(error.position, Position::Decompressed(_));
-    error.id() == ErrorId::WrapperOffsetTooSmall
-        || (inside && error.id() != ErrorId::NoInnerRecords)
+    error.id() == ErrorId::WrapperOffsetTooSmall || inside
 }
 
 pub fn check(

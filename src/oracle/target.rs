@@ -29,6 +29,8 @@ enum Input {
     Fields,
     /// Wire bytes, really compressed.
     Compressed,
+    /// Wire bytes that are often left unrepaired, for a scan as `check` does it.
+    Damaged,
     /// Entropy for the generator.
     Entropy,
 }
@@ -51,6 +53,7 @@ impl Target {
         Self::new("lz4", FILES, EVERY_MAGIC, &[Codec::Lz4], Input::Compressed),
         Self::new("zstd", FILES, EVERY_MAGIC, &[Codec::Zstd], Input::Compressed),
         Self::new("raw", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::Fields),
+        Self::new("resync", &[Entry::Segment], EVERY_MAGIC, Codec::ALL, Input::Damaged),
         Self::new("faults", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::Entropy),
     ];
 
@@ -74,10 +77,15 @@ impl Target {
         self.input != Input::Entropy
     }
 
+    /// Whether it tests the search for sound batches after damage.
+    pub fn scans(&self) -> bool {
+        self.input == Input::Damaged
+    }
+
     /// The source of the logs that the target starts from.
     pub fn generator(&self) -> Generator {
         let (compress, max_bytes) = match self.input {
-            Input::Fields => (false, 300),
+            Input::Fields | Input::Damaged => (false, 300),
             Input::Compressed => (true, 20_000),
             Input::Entropy => (false, 70_000),
         };
@@ -88,7 +96,11 @@ impl Target {
     /// The mutator that suits the target.
     pub fn mutator(&self) -> Mutator {
         let mutator = Mutator::new(self.generator());
-        if self.input == Input::Compressed { mutator.aimed_at_codecs() } else { mutator }
+        match self.input {
+            Input::Compressed => mutator.aimed_at_codecs(),
+            Input::Damaged => mutator.aimed_at_framing(),
+            _ => mutator,
+        }
     }
 
     /// The part of `input`, as a log, whose coverage is worth keeping it for.
@@ -119,6 +131,9 @@ impl Target {
 
     /// Everything that the target asserts of one input, apart from its allocations.
     pub fn check(&self, oracle: &mut Oracle, input: &[u8]) -> Result<Reached, Violation> {
+        if self.scans() {
+            return oracle.check_scan(input).map(|()| Reached::default());
+        }
         if self.takes_wire_bytes() {
             return oracle.check_bytes(self.entries, input);
         }

@@ -114,10 +114,26 @@ fn for_batch(batch: &Batch) -> Vec<Edit<Batch>> {
     }
     steps.extend(for_number(|batch: &mut Batch| &mut batch.gap));
     steps.extend(for_number(|batch: &mut Batch| &mut batch.tail_gap));
-    steps.extend(for_list(&batch.records, |batch: &mut Batch| &mut batch.records, for_record));
+    // A batch without records is a special case too, so it gets an ordinary one.
+    for step in for_list(&batch.records, |batch: &mut Batch| &mut batch.records, for_record) {
+        steps.push(Box::new(move |batch| {
+            step(batch);
+            refill(batch);
+        }));
+    }
     // Many records often matter only for their large offset delta, or for their bytes.
-    steps.extend(edits!(Batch: fold_into_gap, fold_into_value));
+    steps.extend(edits!(Batch: refill, fold_into_gap, fold_into_value));
     steps
+}
+
+fn ordinary_record() -> Record {
+    Record { timestamp: PLAIN_TIME, ..Record::new("a", "a") }
+}
+
+fn refill(batch: &mut Batch) {
+    if batch.records.is_empty() {
+        batch.records.push(ordinary_record());
+    }
 }
 
 fn fold_into_gap(batch: &mut Batch) {
@@ -138,7 +154,7 @@ fn fold_into_value(batch: &mut Batch) {
 fn for_record(record: &Record) -> Vec<Edit<Record>> {
     let mut steps = Vec::from(edits!(Record:
         |record: &mut Record| {
-            *record = Record { marked: record.marked, timestamp: PLAIN_TIME, ..Record::new("a", "a") }
+            *record = Record { marked: record.marked, ..ordinary_record() }
         },
         |record: &mut Record| record.timestamp = PLAIN_TIME,
         |record: &mut Record| record.timestamp = PLAIN_TIME + (record.timestamp - PLAIN_TIME) / 1000,

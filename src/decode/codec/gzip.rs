@@ -2,7 +2,7 @@
 
 use flate2::{Decompress, FlushDecompress, Status};
 
-use super::{Cursor, Error, Output, Pull, broken};
+use super::{Cursor, Error, Output, Pull, broken, deflate};
 use crate::catalogue::{Cause, Quirk, Quirks};
 
 const PULL_SIZE: usize = 16 << 10;
@@ -10,6 +10,12 @@ const PULL_SIZE: usize = 16 << 10;
 const SLICE_SIZE: usize = 8 << 10;
 /// The least header and a trailer. Java does not look for a member in so few bytes.
 const EMPTY_MEMBER: usize = 18;
+
+#[derive(Default)]
+pub(super) struct Contexts {
+    zlib: Option<Decompress>,
+    libdeflate: Option<libdeflater::Decompressor>,
+}
 
 pub(super) struct Reader<'a> {
     input: Cursor<'a>,
@@ -30,15 +36,26 @@ enum State {
 impl<'a> Reader<'a> {
     pub fn open(
         mut input: Cursor<'a>,
-        inflater: &'a mut Option<Decompress>,
+        contexts: &'a mut Contexts,
         output: &mut Output,
     ) -> Result<Self, Error> {
         let start = input.at;
         read_header(&mut input, &mut output.quirks).map_err(|cause| broken(cause, start))?;
-        let inflater = inflater.get_or_insert_with(|| Decompress::new(false));
-        inflater.reset(false);
-        let slice_end = input.at;
-        Ok(Self { input, inflater, slice_end, member_start: 0, state: State::Inflating })
+        let (payload, slice_end) = (&input.bytes[start..], input.at);
+        let inflater = contexts.zlib.get_or_insert_with(|| Decompress::new(false));
+        let state = match deflate::inflate_whole(
+            payload,
+            input.at - start,
+            &mut contexts.libdeflate,
+            output,
+        ) {
+            Some(()) => State::Ended,
+            None => {
+                inflater.reset(false);
+                State::Inflating
+            }
+        };
+        Ok(Self { input, inflater, slice_end, member_start: 0, state })
     }
 
     pub fn pull(&mut self, pull: Pull, output: &mut Output) -> Result<usize, Error> {
@@ -73,7 +90,7 @@ impl<'a> Reader<'a> {
 
     fn end_member(&mut self, output: &mut Output) -> Result<(), Error> {
         let member = &output.bytes[self.member_start..output.filled];
-        for expected in [crc_fast::crc32_iso_hdlc(member), member.len() as u32] {
+        for expected in [libdeflater::crc32(member), member.len() as u32] {
             let at = self.input.at;
             let stored = self.input.array().ok_or_else(|| broken(Cause::GzipTrailerCut, at))?;
             if u32::from_le_bytes(stored) != expected {
@@ -119,7 +136,7 @@ fn read_header(input: &mut Cursor<'_>, quirks: &mut Quirks) -> Result<(), Cause>
         while flags & text != 0 && input.byte().ok_or(cut)? != 0 {}
     }
     if flags & HAS_CRC != 0 {
-        let computed = crc_fast::crc32_iso_hdlc(&input.bytes[start..input.at]) as u16;
+        let computed = libdeflater::crc32(&input.bytes[start..input.at]) as u16;
         if u16::from_le_bytes(input.array().ok_or(cut)?) != computed {
             return Err(Cause::GzipHeaderCrc);
         }

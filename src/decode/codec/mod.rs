@@ -3,6 +3,7 @@
 //! Kafka pulls bytes ahead of need and loses a pull that fails. The size of each pull therefore
 //! decides which error a broken stream gives, and each codec here keeps to Java's.
 
+mod deflate;
 mod gzip;
 mod lz4;
 mod snappy;
@@ -12,17 +13,20 @@ use super::cursor::Cursor;
 use super::{Error, Field, Limit};
 use crate::catalogue::{Cause, Codec, Defect, ErrorId, Quirks};
 
+/// The most room that is made on the word of a declared size.
+const MAX_STEP: usize = 256 << 10;
+
 /// The output buffer and the codec contexts, kept from batch to batch.
 pub(super) struct Codecs {
     output: Output,
-    inflater: Option<flate2::Decompress>,
+    gzip: gzip::Contexts,
     zstd: Option<zstd::Context>,
 }
 
 impl Codecs {
     pub fn new(limit: Limit) -> Self {
         let output = Output { bytes: Vec::new(), filled: 0, limit, quirks: Quirks::default() };
-        Self { output, inflater: None, zstd: None }
+        Self { output, gzip: gzip::Contexts::default(), zstd: None }
     }
 
     /// Opens the compressed payload that runs from `start` to the end of `bytes`.
@@ -37,13 +41,13 @@ impl Codecs {
         output.filled = 0;
         output.quirks = Quirks::default();
         let source = match codec {
-            Codec::Gzip => gzip::Reader::open(input, &mut self.inflater, output).map(Source::Gzip),
+            Codec::Gzip => gzip::Reader::open(input, &mut self.gzip, output).map(Source::Gzip),
             Codec::Snappy => snappy::Reader::open(input, output).map(Source::Snappy),
             Codec::Lz4 => lz4::Reader::open(input, magic, output).map(Source::Lz4),
             _ => Ok(Source::Zstd(zstd::Reader::open(input, &mut self.zstd))),
         };
         let source = source.map_err(|error| error.reported_as(ErrorId::CodecOpenFailed))?;
-        Ok(Stream { source, output, position: 0, pulled: 0 })
+        Ok(Stream { source, output, payload_at: start, position: 0, pulled: 0 })
     }
 
     /// Everything that comes out before the end or the first failure.
@@ -66,6 +70,8 @@ enum Source<'a> {
 pub(super) struct Stream<'a> {
     source: Source<'a>,
     output: &'a mut Output,
+    /// Where the payload starts in its batch.
+    pub payload_at: usize,
     position: usize,
     /// How much of the output Kafka would have in hand.
     pulled: usize,
@@ -160,8 +166,7 @@ impl Pull {
     /// Kafka fills its buffer, or reads straight into a record that is at least as large.
     fn size(self, buffer: usize) -> usize {
         // A declared size is reached in steps, the last of which still bypasses the buffer.
-        const STEP: usize = 256 << 10;
-        if self.missing > STEP + buffer { STEP } else { self.missing.max(buffer) }
+        if self.missing > MAX_STEP + buffer { MAX_STEP } else { self.missing.max(buffer) }
     }
 }
 

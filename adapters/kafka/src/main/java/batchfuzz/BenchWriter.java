@@ -26,7 +26,9 @@ final class BenchWriter {
 
   private static final String[] EVENTS = {"view", "click", "search", "add_to_cart", "checkout"};
   private static final String[] REGIONS = {"eu-west", "eu-north", "us-east", "us-west", "ap-south"};
-  private static final String[] HEADER_KEYS = {"trace-id", "span-id", "tenant", "schema", "origin"};
+  private static final String[] HEADER_KEYS = {
+    "trace-id", "span-id", "tenant", "schema", "origin", "content-type", "retries", "region"
+  };
   private static final int USERS = 100_000;
 
   private final Shape shape;

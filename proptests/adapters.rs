@@ -1,0 +1,145 @@
+//! `batchfuzz conform` against adapters that misbehave.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::cli::{PROGRAM, Ran, run_in};
+
+/// A shell adapter that lets ours answer, and runs `$1` in its place on a negative count.
+const ADAPTER: &str = r#"
+sleep 600 & echo $! >> children
+echo '{"protocol":1,"name":"<script>\u001b[2J","magics":[2],"codecs":["none"]}'
+answer() { printf '%s\n' "$request" | "$0" adapter | tail -n 1; }
+while read -r request; do
+    case "$(answer)" in *negative-count*) eval "$1" ;; *) answer ;; esac
+done
+"#;
+
+fn conform(misdeed: &str, options: &[&str]) -> (tempfile::TempDir, Ran, Value) {
+    let directory = tempfile::tempdir().unwrap();
+    let fixed = ["conform", "--filter", "fetch/v2/none/count-", "--json", "report.json"];
+    let ran = run_in(
+        directory.path(),
+        &[&fixed, options, &["--", "sh", "-c", ADAPTER, PROGRAM, misdeed]].concat(),
+        b"",
+    );
+    let report =
+        serde_json::from_slice(&fs::read(directory.path().join("report.json")).expect(&ran.err))
+            .unwrap();
+    assert_no_child_is_left(directory.path());
+    (directory, ran, report)
+}
+
+fn assert_no_child_is_left(directory: &std::path::Path) {
+    for pid in fs::read_to_string(directory.join("children")).unwrap().lines() {
+        let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
+        assert!(matches!(state.trim_ascii(), [] | [b'Z', ..]), "process {pid} is still there");
+    }
+}
+
+#[test]
+fn each_breakdown_is_blamed_on_its_case_and_the_run_goes_on() {
+    for (misdeed, symptom, said, options) in [
+        ("echo last words >&2; kill -9 $$", "crashes", "last words", &[][..]),
+        ("answer; exit 3", "crashes", "exit status: 3", &[]),
+        ("sleep 600", "hangs", "no reply within", &["--timeout", "2s"]),
+        ("echo hello", "babbles", "hello", &[]),
+        ("answer; answer", "babbles", "without the request's id", &[]),
+        ("yes | tr -d '\\n'", "babbles", "128 MiB", &["--timeout", "60s"]),
+        ("tail /dev/zero", "eats-memory", "over 100 MiB", &["--max-memory", "100"]),
+    ] {
+        let (_, ran, report) = conform(misdeed, options);
+        let [finding] = &report["findings"].as_array().unwrap()[..] else {
+            panic!("{misdeed}: {}", ran.out)
+        };
+        assert_eq!(finding["name"], format!("{symptom}/v2-none/negative-count"), "{misdeed}");
+        assert!(finding["actual"].as_str().unwrap().contains(said), "{}", ran.out);
+        assert!(ran.status == 1 && report["total"]["passed"].as_u64().unwrap() >= 6, "{}", ran.out);
+    }
+}
+
+#[test]
+fn a_finding_repeats_by_its_command_and_its_text_stays_text() {
+    let crash = r#"printf '%s\n' "${request%%,*}"',"crash":"</dd>]]><b>\u001b[31m\u0000"}'"#;
+    let (directory, ran, report) = conform(crash, &["--html", "r.html", "--junit", "r.xml"]);
+    for text in [
+        ran.out,
+        fs::read_to_string(directory.path().join("r.html")).unwrap(),
+        fs::read_to_string(directory.path().join("r.xml")).unwrap(),
+    ] {
+        assert!(text.contains("[31m") && !text.contains(['\x1b', '\0']));
+        assert!(
+            text.starts_with("FAIL") || !(text.contains("<script") || text.contains("]]>")),
+            "{text}"
+        );
+    }
+    let repeat =
+        report["findings"][0]["repeat"].as_str().unwrap().replacen("batchfuzz", PROGRAM, 1);
+    let again =
+        Command::new("sh").args(["-c", &repeat]).current_dir(directory.path()).output().unwrap();
+    assert_eq!(again.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&again.stdout).contains("crashes/v2-none/negative-count"));
+}
+
+#[test]
+fn known_failures_can_be_written_and_then_pass() {
+    let (directory, ran, _) =
+        conform("exit", &["--known-failures", "known.txt", "--update-known-failures"]);
+    assert_eq!(ran.status, 0);
+    assert!(
+        fs::read_to_string(directory.path().join("known.txt"))
+            .unwrap()
+            .starts_with("crashes/v2-none/negative-count: ")
+    );
+}
+
+#[test]
+fn an_adapter_that_cannot_start_gives_2_and_its_own_words() {
+    for (command, said) in [
+        (&["sh", "-c", "echo No module named kafka >&2; exit 1"][..], "| No module named kafka"),
+        (&["no-such-program"], "cannot start `no-such-program`"),
+        (&["echo", r#"{"protocol":2,"name":"x"}"#], "speaks protocol 2"),
+        (&["echo", r#"{"protocol":1,"name":"x","magics":[]}"#], "nothing to test"),
+    ] {
+        let ran = run_in(&std::env::temp_dir(), &[&["conform", "--"], command].concat(), b"");
+        assert!(ran.status == 2 && ran.err.contains(said), "{}", ran.err);
+    }
+    assert_eq!(
+        run_in(&std::env::temp_dir(), &["conform", "--filter", "no such case"], b"").status,
+        2
+    );
+}
+
+#[test]
+fn an_interrupt_leaves_no_child() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut command = Command::new(PROGRAM);
+    command.args([
+        "conform",
+        "--timeout",
+        "60s",
+        "--filter",
+        "count-negative",
+        "--",
+        "sh",
+        "-c",
+        ADAPTER,
+        PROGRAM,
+        "touch hung; sleep 600",
+    ]);
+    let mut harness = command
+        .current_dir(directory.path())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while !directory.path().join("hung").exists() && harness.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Command::new("sh").args(["-c", &format!("kill -INT {}", harness.id())]).status().unwrap();
+    assert_eq!(harness.wait().unwrap().code(), Some(2));
+    assert_no_child_is_left(directory.path());
+}

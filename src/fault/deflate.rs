@@ -1,0 +1,112 @@
+//! Deflate blocks that hold the right bytes, in codes that zlib may refuse.
+//!
+//! Faster inflaters let these pass, so they tell which library a decoder's verdict comes from.
+
+use super::site::{Site, Stage};
+use super::{Outcome, Place};
+use crate::catalogue::{Cause, Codec};
+use crate::encode::draft::Blob;
+use crate::encode::pack::crc32;
+
+const GZIP: Place = Place::ANY.packed(&[Codec::Gzip]);
+const RUN: &[u8] = b"aaaa";
+const END_OF_BLOCK: usize = 256;
+const MATCH_OF_THREE: usize = 257;
+
+faults! {
+    "deflate-symbols-many" on GZIP,
+    "A deflate block declares the most symbols that zlib allows, or more.", |site| {
+        let (literals, distances) = site.pick(&[(287, 2), (258, 31), (286, 30), (288, 32)]);
+        let code = Code { literals, distances, used_distances: 2, distance_bit: 0 };
+        rewrite(site, &code, literals <= 286 && distances <= 30)
+    }
+    "deflate-distances-few" on GZIP,
+    "A deflate block has under two distance codes, and may use one that it lacks.", |site| {
+        let (used_distances, distance_bit) = site.pick(&[(1, 1), (0, 0), (1, 0)]);
+        let code = Code { literals: 258, distances: 2, used_distances, distance_bit };
+        rewrite(site, &code, distance_bit < used_distances)
+    }
+}
+
+struct Code {
+    literals: usize,
+    distances: usize,
+    used_distances: usize,
+    /// The codeword of each match's distance, which is always 1.
+    distance_bit: usize,
+}
+
+fn rewrite(site: &mut Site<'_, '_>, code: &Code, valid: bool) -> Option<Outcome> {
+    // The value is a run, so that there is a match to write.
+    match site.magic() {
+        2 => site.record().value = Blob::owned(RUN),
+        _ => site.message().value = Blob::owned(RUN),
+    }
+    site.read().value = Some(RUN.into());
+    let body = site.draft().body();
+    let payload = site.payload();
+    payload.truncate(10);
+    payload.extend(block(&body, code));
+    payload.extend([crc32(&body), body.len() as u32].map(u32::to_le_bytes).concat());
+    if valid {
+        Some(Outcome::Read)
+    } else {
+        site.codec_fails(Stage::Reading, Cause::DeflateInvalid)
+    }
+}
+
+/// One final block in which bytes up to 253 take 8 bits, and the four symbols after them 9.
+fn block(mut body: &[u8], code: &Code) -> Vec<u8> {
+    let mut bits = Bits::default();
+    for (value, width) in
+        [(0b101, 3), (code.literals - 257, 5), (code.distances - 1, 5), (18 - 4, 4)]
+    {
+        bits.number(value, width);
+    }
+    let lengths = [0, 1, 8, 9];
+    for length in [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1] {
+        bits.number(if lengths.contains(&length) { 2 } else { 0 }, 3);
+    }
+    for symbol in 0..code.literals {
+        bits.codeword(
+            if symbol < 254 {
+                2
+            } else if symbol <= MATCH_OF_THREE {
+                3
+            } else {
+                0
+            },
+            2,
+        );
+    }
+    (0..code.distances)
+        .for_each(|symbol| bits.codeword(usize::from(symbol < code.used_distances), 2));
+    while let Some(&byte) = body.first() {
+        bits.symbol(byte.into());
+        let is_run = body.starts_with(RUN);
+        if is_run {
+            bits.symbol(MATCH_OF_THREE);
+            bits.codeword(code.distance_bit, 1);
+        }
+        body = &body[if is_run { RUN.len() } else { 1 }..];
+    }
+    bits.symbol(END_OF_BLOCK);
+    bits.0.chunks(8).map(|byte| byte.iter().rfold(0, |packed, &bit| packed << 1 | bit)).collect()
+}
+
+#[derive(Default)]
+struct Bits(Vec<u8>);
+
+impl Bits {
+    fn number(&mut self, value: usize, width: usize) {
+        self.0.extend((0..width).map(|bit| (value >> bit & 1) as u8));
+    }
+
+    fn codeword(&mut self, value: usize, width: usize) {
+        self.0.extend((0..width).rev().map(|bit| (value >> bit & 1) as u8));
+    }
+
+    fn symbol(&mut self, symbol: usize) {
+        if symbol < 254 { self.codeword(symbol, 8) } else { self.codeword(254 + symbol, 9) }
+    }
+}
