@@ -123,7 +123,6 @@ fn exactly_the_damaged_ranges_are_reported() {
             );
         }
         let (read, findings) = scanned(&log);
-        assert!(findings.iter().all(|found| found.severity == Severity::Error));
         let (mut read, mut reported) = (
             read.into_iter(),
             findings.iter().map(|found| found.position..found.position + found.size),
@@ -137,6 +136,7 @@ fn exactly_the_damaged_ranges_are_reported() {
                 &log[range.start as usize..].iter().take(120).collect::<Vec<_>>()
             );
         }
+        assert!(findings.iter().all(|found| found.severity == Severity::Error));
         Ok(())
     });
 }

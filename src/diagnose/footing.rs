@@ -201,7 +201,9 @@ impl<'a, S: Source + ?Sized> Footing<'a, S> {
         let after = if next.position == self.window.end { i64::MAX } else { after };
         let is_framed =
             outer.is_plausible() && before <= after && inner.declared_end() <= Some(next.position);
-        Ok(is_framed && (own <= before || own >= after))
+        let is_whole_wrapper =
+            outer.is_compressed() && self.legacy_end(outer)? == Some(next.position);
+        Ok(is_framed && (is_whole_wrapper || own <= before || own >= after))
     }
 
     /// Where a legacy message ends by the lengths of its key and value.

@@ -115,3 +115,28 @@ pub fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
     let logarithms: Vec<_> = values.map(f64::ln).collect();
     (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
 }
+
+/// A cargo subcommand: the user's own if there is one, or else this version, kept under target/.
+pub fn cargo_tool(name: &str, version: &str) -> Result<Command> {
+    if works(&["cargo", name, "--version"]) {
+        return Ok(command(["cargo", name]));
+    }
+    let package = format!("cargo-{name}");
+    let program = path("target/tools/bin").join(&package);
+    if !program.exists() {
+        eprintln!("Installing {package} {version} under target/tools");
+        run(command([
+            "cargo",
+            "install",
+            "--quiet",
+            "--locked",
+            "--debug",
+            "--root",
+            "target/tools",
+            "--version",
+            version,
+        ])
+        .arg(package))?;
+    }
+    Ok(command([program.as_os_str(), name.as_ref()]))
+}

@@ -1,9 +1,15 @@
 //! What needs a checkout: campaigns, the comparison with Kafka, coverage and benchmarks.
 
+mod adequacy;
 mod bench;
+mod bugs;
+mod campaign;
 mod checkout;
+mod clients;
 mod corpus;
+mod fuzzer;
 mod kafka;
+mod triage;
 
 use std::process::ExitCode;
 
@@ -13,19 +19,34 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Compare the decoder and the faults with Apache Kafka
-    Kafka(kafka::Args),
-    /// Time the decoder beside Kafka's
-    Bench(bench::Args),
+    /// Fuzz every target, and shrink and sum up what they find
+    Campaign(campaign::Args),
     /// Turn a crash file into a case under corpus/
     Regress(corpus::RegressArgs),
+    /// Compare the decoder and the faults with Apache Kafka
+    Kafka(kafka::Args),
+    /// Run real clients through `batchfuzz conform`, and remake docs/clients.md
+    Clients(clients::Args),
+    /// Give the line coverage of the decoder by corpus replay
+    Coverage(adequacy::CoverageArgs),
+    /// Run cargo-mutants on the decoder
+    Mutants(adequacy::MutantsArgs),
+    /// Time how soon planted bugs are found, beside plain cargo-fuzz
+    Bugs(bugs::Args),
+    /// Time the decoder beside Kafka's
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
-        Task::Kafka(args) => kafka::run(&args),
-        Task::Bench(args) => bench::run(&args),
+        Task::Campaign(args) => campaign::run(&args),
         Task::Regress(args) => corpus::regress(&args),
+        Task::Kafka(args) => kafka::run(&args),
+        Task::Clients(args) => clients::run(&args),
+        Task::Coverage(args) => adequacy::coverage(&args),
+        Task::Mutants(args) => adequacy::mutants(&args),
+        Task::Bugs(args) => bugs::run(&args),
+        Task::Bench(args) => bench::run(&args),
     };
     match result {
         Ok(true) => ExitCode::SUCCESS,

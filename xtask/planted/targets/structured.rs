@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(init: harness::set_up(), |log: &[u8]| harness::compare(log));
+
+batchfuzz::use_mutator!(batchfuzz::oracle::Target::named("segment").unwrap().mutator());
