@@ -1,4 +1,31 @@
-//! Fuzzing, property testing and diagnosis for Apache Kafka record batches.
+//! Fuzzing, property testing and diagnosis for Apache Kafka record batches: magic 0, 1 and 2, in
+//! every codec, judged as Kafka's own code judges them.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | test your own decoder, or fuzz it against Kafka's verdicts | [`conform`] |
+//! | decode as Kafka does | [`decode`] |
+//! | make valid logs, and logs with one named fault | [`generate`], [`model`], [`fault`] |
+//! | use those in proptest or `arbitrary` | `strategy`, [`Case`] |
+//! | mutate logs in a cargo-fuzz target | [`mutate`] |
+//! | find the damage in a segment | [`diagnose`] |
+//!
+//! ```
+//! use arbitrary::{Arbitrary, Unstructured};
+//! use batchfuzz::{Case, Decoder, Verdict};
+//!
+//! let case = Case::arbitrary(&mut Unstructured::new(b"any entropy at all"))?;
+//! let built = case.build().unwrap();
+//! let verdict = Verdict::of(&mut Decoder::new(), case.entry, &built.bytes);
+//! assert_eq!(built.predicted.compare(&verdict), None);
+//! # arbitrary::Result::Ok(())
+//! ```
+//!
+//! # Features
+//!
+//! - `proptest` (default): the `strategy` module.
+//! - `cli` (default): the `batchfuzz` program. A library user should turn it off.
+//! - `process`: runs an adapter as a child process, on Unix. `cli` turns it on.
 
 #![warn(missing_docs)]
 
