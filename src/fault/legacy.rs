@@ -148,9 +148,9 @@ faults! {
         refused(ErrorId::InnerSizeBelowMinimum)
     }
     "inner-size-huge" on Place::WRAPPER, "The first inner message claims nearly 2 GiB.", |site| {
-        let size = site.pick(&[i32::MAX, i32::MAX - 7]);
+        let size = site.pick(&[i32::MAX, i32::MAX - 7, i32::MAX - 8]);
         site.draft().inner[0].size = Some(size);
-        refused(ErrorId::RecordTooLarge.with(size))
+        refused(if size == i32::MAX - 8 { ErrorId::NoInnerRecords.into() } else { ErrorId::RecordTooLarge.with(size) })
     }
     "inner-torn" on Place::WRAPPER, "The last inner message is cut short.", |site| {
         let last = site.draft().inner.pop()?;

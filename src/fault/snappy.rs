@@ -8,6 +8,7 @@ use crate::encode::pack::XERIAL_HEADER;
 const SNAPPY: Place = Place::ANY.packed(&[Codec::Snappy]);
 const HEADER: usize = XERIAL_HEADER.len();
 const CLAIMS_2_GIB: &[u8] = &[0x80, 0x80, 0x80, 0x80, 0x08, 0, 0];
+const CLAIMS_UNDER_2_GIB: &[u8] = &[0xff, 0xff, 0xff, 0xff, 0x07, 0, 0];
 
 faults! {
     "snappy-emptied" on SNAPPY, "The snappy payload has no bytes.", |site| {
@@ -44,7 +45,11 @@ faults! {
         refused(ErrorId::SnappyChunkSize.with(length))
     }
     "snappy-chunk-broken" on SNAPPY, "The first xerial chunk is no snappy block.", |site| {
-        let (block, cause) = site.pick::<(&[u8], _)>(&[(&[5, 1], Cause::SnappyBlock), (&[], Cause::SnappyLength)]);
+        let (block, cause) = site.pick::<(&[u8], _)>(&[
+            (&[5, 1], Cause::SnappyBlock),
+            (&[], Cause::SnappyLength),
+            (CLAIMS_UNDER_2_GIB, Cause::SnappyBlock),
+        ]);
         insert_first(site, &chunk(block));
         site.codec_fails(Stage::Reading, cause)
     }
