@@ -45,7 +45,8 @@ fn every_case_has_its_recorded_verdicts() {
 #[test]
 fn under_a_tiny_limit_a_case_is_refused_or_read_as_before() {
     for (name, log) in every_case() {
-        let [roomy, tight] = [Decoder::default(), Decoder::with_limit(64)].map(|mut decoder| Verdict::of(&mut decoder, Entry::Fetch, &log));
+        let [roomy, tight] = [Decoder::default(), Decoder::with_limit(64)]
+            .map(|mut decoder| Verdict::of(&mut decoder, Entry::Fetch, &log));
         let past_limit = tight.error.is_some_and(|error| error.id() == ErrorId::BatchLimit);
         assert!(roomy.records.starts_with(&tight.records), "{name}");
         assert!(past_limit || tight.error == roomy.error, "{name}");

@@ -1,4 +1,4 @@
-//! Logs of mixed magic and codec, through every entry.
+//! Logs of mixed magic and codec and of any size, through every entry.
 
 #![no_main]
 

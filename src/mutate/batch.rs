@@ -76,15 +76,21 @@ pub fn edit_contents(draft: &mut Draft<'_>, dice: &mut Dice) -> Option<()> {
 
 /// Picks a new framing, and now and then a new codec.
 pub fn repack(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
-    let (magic, other) = dice.pick(&generator.formats);
-    let fits = (magic == 2) == (draft.shape == Shape::V2) && (magic == 2 || other != Codec::None);
-    if fits && dice.one_in(4) {
-        draft.packing.codec = other;
-        draft.head.attributes = draft.head.attributes & !7 | other as i16;
+    if dice.one_in(4) {
+        change_codec(draft, generator, dice);
     }
     let entropy = dice.seed().to_le_bytes();
     let mut entropy = arbitrary::Unstructured::new(&entropy);
     draft.packing = Draw::new(&mut entropy, &generator.settings).packing(draft.packing.codec);
+}
+
+/// Picks one of the generator's formats, and takes its codec if the batch can.
+pub fn change_codec(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
+    let (magic, codec) = dice.pick(&generator.formats);
+    if (magic == 2) == (draft.shape == Shape::V2) && (magic == 2 || codec != Codec::None) {
+        draft.packing.codec = codec;
+        draft.head.attributes = draft.head.attributes & !7 | codec as i16;
+    }
 }
 
 /// Makes the offsets rise again, and the count and last offset agree with them.

@@ -73,7 +73,9 @@ impl Mutator {
         let mut dice = Dice::new(seed, bytes, self.generator.settings.max_bytes);
         // libFuzzer would cut a longer result, and undo the repairs.
         let fitting = (0..4).find_map(|_| {
-            self.mutated(&data[..size], &mut dice).filter(|log| (1..=max_size).contains(&log.len()))
+            let log = self.mutated(&data[..size], &mut dice)?;
+            let log = if log.len() > max_size { self.squeezed(&log, &mut dice)? } else { log };
+            (1..=max_size).contains(&log.len()).then_some(log)
         });
         match fitting {
             Some(log) => fill(data, &log),
@@ -112,7 +114,7 @@ impl Mutator {
             return Some(log);
         }
         let (mut batches, mut rest) = open::split(log);
-        if batches.is_empty() || dice.one_in(12) {
+        if batches.is_empty() || dice.one_in(4) {
             return self.generated(dice);
         }
         let index = dice.below(batches.len());
@@ -133,6 +135,23 @@ impl Mutator {
         }
         batches.push(rest);
         Some(batches.concat())
+    }
+
+    /// The log really compressed, so that large records and long lists fit in a small input.
+    fn squeezed(&mut self, log: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
+        let (batches, rest) = open::split(log);
+        let mut out = Vec::new();
+        for batch in batches {
+            let mut draft = open::open(batch)?;
+            if let Some(payload) = draft.payload.take() {
+                let body = self.decoder.decompress(draft.packing.codec, draft.head.magic, &payload);
+                draft.tail = body.to_vec().into();
+                batch::change_codec(&mut draft, &self.generator, dice);
+            }
+            draft.write(&mut out);
+        }
+        out.extend(rest);
+        Some(out)
     }
 
     fn generated(&self, dice: &mut Dice) -> Option<Vec<u8>> {

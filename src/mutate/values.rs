@@ -32,13 +32,18 @@ impl Dice {
         choices[self.below(choices.len())]
     }
 
-    /// A count beside a boundary, of things of `cost` bytes each. Low ones are likelier.
+    /// A count beside a boundary, of things of `cost` bytes each. Higher ones cost more
+    /// to run, and are rarer.
     pub fn boundary(&mut self, cost: usize) -> usize {
         let affordable = SIZES.partition_point(|size| size * cost <= self.max_bytes);
         if affordable == 0 {
             return self.below(8);
         }
-        SIZES[self.below(affordable).min(self.below(affordable))] + self.below(3) - 1
+        let mut index = 0;
+        while index + 1 < affordable && !self.one_in(4) {
+            index += 1;
+        }
+        SIZES[index] + self.below(3) - 1
     }
 
     /// Another value for a signed field of `bits` bits.

@@ -27,6 +27,8 @@ pub struct Target {
 enum Input {
     /// Wire bytes, with blocks stored, as real compression would take most of the time.
     Fields,
+    /// The same, with large records and long lists now and then.
+    AnySize,
     /// Wire bytes, really compressed.
     Compressed,
     /// Wire bytes that are often left unrepaired, for a scan as `check` does it.
@@ -47,7 +49,7 @@ impl Target {
         Self::new("legacy_deep", OLD, &[0, 1], LEGACY_CODECS, Input::Fields),
         Self::new("legacy_plain", OLD, &[0, 1], &[Codec::None], Input::Fields),
         Self::new("v2_batch", NEW, &[2], Codec::ALL, Input::Fields),
-        Self::new("segment", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::Fields),
+        Self::new("segment", Entry::ALL, EVERY_MAGIC, Codec::ALL, Input::AnySize),
         Self::new("gzip", FILES, EVERY_MAGIC, &[Codec::Gzip], Input::Compressed),
         Self::new("snappy", FILES, EVERY_MAGIC, &[Codec::Snappy], Input::Compressed),
         Self::new("lz4", FILES, EVERY_MAGIC, &[Codec::Lz4], Input::Compressed),
@@ -87,7 +89,7 @@ impl Target {
         let (compress, max_bytes) = match self.input {
             Input::Fields | Input::Damaged => (false, 300),
             Input::Compressed => (true, 20_000),
-            Input::Entropy => (false, 70_000),
+            Input::AnySize | Input::Entropy => (false, 70_000),
         };
         let settings = Settings { entries: self.entries.into(), max_bytes, compress };
         Generator::new(&settings, self.magics, self.codecs)

@@ -159,7 +159,9 @@ fn add_seeds() -> Result<()> {
             .is_none_or(|(fault, _)| fault.kind.place.codecs.len() == Codec::ALL.len());
         let format = if in_every_format && !of_framing { "" } else { target };
         // Compressed records are read by other code, and a tolerated fault's variants share no outcome.
-        let compressed_records = is_fault && named.case.fault().is_some_and(|(fault, _)| fault.kind.place.magics == [2]) && codec != "none";
+        let compressed_records = is_fault
+            && named.case.fault().is_some_and(|(fault, _)| fault.kind.place.magics == [2])
+            && codec != "none";
         let variant = (is_fault && outcome.is_none()).then_some(detail);
         let novelty = (format, compressed_records, what, outcome, variant);
         let name = if is_fault {

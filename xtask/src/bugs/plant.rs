@@ -81,7 +81,9 @@ pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<&str, String>> {
         insertions.into_iter().for_each(|(position, text)| source.insert_str(position, text));
         files.insert(file, source);
     }
-    files.entry("mod.rs").and_modify(|source| *source = format!("#![allow(warnings)]\n{source}\npub mod planted;\n"));
+    files.entry("mod.rs").and_modify(|source| {
+        *source = format!("#![allow(warnings)]\n{source}\npub mod planted;\n")
+    });
     Ok(files)
 }
 
