@@ -50,6 +50,11 @@ impl Case {
         self.log.batches.iter().find_map(|batch| Some((batch.fault?, batch)))
     }
 
+    /// Whether decoders other than Kafka's can be held to its result.
+    pub fn is_portable(&self) -> bool {
+        self.fault().is_none_or(|(fault, _)| fault.kind.place.portable)
+    }
+
     /// Encodes the log and applies its fault.
     ///
     /// `None` if the model is not valid for the entry, or the fault does not suit its batch.

@@ -36,7 +36,8 @@ struct Vector<'a> {
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let mut files: BTreeMap<String, Vec<Vector<'_>>> = BTreeMap::new();
-    let (suite, mut decoder) = (suite::named(Entry::ALL), Decoder::new());
+    let (mut suite, mut decoder) = (suite::named(Entry::ALL), Decoder::new());
+    suite.retain(|named| named.case.is_portable());
     for (named, id) in suite.iter().zip(0..) {
         let (entry, data) =
             (named.case.entry, named.case.build().context("the suite builds")?.bytes);

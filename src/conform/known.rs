@@ -54,14 +54,15 @@ impl KnownFailures {
             let same_symptom = parts.next() == Some(&symptom.name());
             // Shrinking ends at the newest magic and the least codec that still fail.
             let named = parts.next().unwrap_or_default();
-            let in_format = formats.iter().any(|format| {
-                let (magic, codec) = format.split_at(2);
-                named.split('+').filter_map(|named| named.split_at_checked(2)).any(|named| {
-                    magic <= named.0
-                        && (["-none", codec].contains(&named.1)
-                            || (named.1 == "-gzip" && codec != "-none"))
-                })
-            });
+            let in_format = named == "any"
+                || formats.iter().any(|format| {
+                    let (magic, codec) = format.split_at(2);
+                    named.split('+').filter_map(|named| named.split_at_checked(2)).any(|named| {
+                        magic <= named.0
+                            && (["-none", codec].contains(&named.1)
+                                || (named.1 == "-gzip" && codec != "-none"))
+                    })
+                });
             let mut needed = parts.flat_map(|features| features.split('+'));
             same_symptom
                 && in_format

@@ -85,6 +85,7 @@ impl Process {
             Some(running) => running,
             None => Running::start(&self.launch)?.0,
         };
+        running.last_words.clear();
         let ids = self.next_id..self.next_id + logs.len() as u64;
         self.next_id = ids.end;
         let mut requests = Vec::new();
@@ -326,7 +327,10 @@ impl Running {
             Some(Ok(read)) => self.last_words.extend_from_slice(&self.chunk[..read]),
             _ => {}
         }
-        self.last_words.drain(..self.last_words.len().saturating_sub(MAX_KEPT_STDERR));
+        // Some runtimes give the cause first, and some last.
+        if let Some(excess) = self.last_words.len().checked_sub(MAX_KEPT_STDERR) {
+            self.last_words.drain(MAX_KEPT_STDERR / 2..MAX_KEPT_STDERR / 2 + excess);
+        }
     }
 
     fn resident_bytes(&mut self) -> u64 {
@@ -350,9 +354,12 @@ impl Running {
         self.kill();
         let status =
             self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let words =
-            String::from_utf8_lossy(&self.last_words[self.last_words.len().saturating_sub(450)..]);
-        broke_down(Symptom::Crashes, &format!("the process ended ({status}) {words}"))
+        let words = String::from_utf8_lossy(&self.last_words);
+        let mut lines: Vec<_> = words.trim().lines().collect();
+        if lines.len() > 3 {
+            lines.splice(1..lines.len() - 1, ["..."]);
+        }
+        broke_down(Symptom::Crashes, &format!("the process ended ({status}) {}", lines.join("\n")))
     }
 
     fn wait_briefly(&mut self) {

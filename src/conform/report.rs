@@ -90,6 +90,11 @@ pub(super) struct Input<'a> {
 }
 
 impl Finding {
+    /// The first line of what the decoder did, without any stack trace.
+    pub fn gist(&self) -> &str {
+        self.actual.split("\\n").next().unwrap_or_default()
+    }
+
     pub(super) fn new(
         name: String,
         features: &Features,
@@ -183,7 +188,7 @@ impl Report {
         let kept = text.lines().filter(|line| !is_stale(line)).map(|line| format!("{line}\n"));
         let new = self.findings.iter().filter(|finding| finding.known.is_none());
         let added =
-            new.map(|one| format!("{}: expected {}; got {}\n", one.name, one.expected, one.actual));
+            new.map(|one| format!("{}: expected {}; got {}\n", one.name, one.expected, one.gist()));
         kept.chain(added).collect()
     }
 

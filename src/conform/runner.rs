@@ -236,6 +236,9 @@ impl<'a> Worker<'a> {
     }
 
     fn run_case(&mut self, name: String, case: Case) -> Result<(), Halt> {
+        if !case.is_portable() {
+            return Ok(());
+        }
         let formats = formats_of(&case);
         match self.trial(name, case) {
             Some(trial) => self.run(trial),
@@ -444,7 +447,9 @@ fn finding_name(symptom: Symptom, shrunk: &Trial, features: &Features) -> String
     formats.sort();
     formats.dedup();
     let features: Vec<_> = features.keys().copied().collect();
-    let formats = if formats.is_empty() { "any".into() } else { formats.join("+") };
+    let is_any = formats.is_empty()
+        || (symptom == Symptom::Accepts && features == [features::SEVERAL_BATCHES]);
+    let formats = if is_any { "any".into() } else { formats.join("+") };
     [symptom.name(), formats, features.join("+")].join("/").trim_end_matches('/').into()
 }
 

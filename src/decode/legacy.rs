@@ -35,7 +35,7 @@ pub(super) fn decode<'a>(
         quirks |= inner_quirks;
         header.base_offset = index.slots[0].offset;
     }
-    quirks.add_if(header.base_offset < 0 || header.next_offset() < 0, Quirk::NegativeOffset);
+    quirks.add_if(header.base_offset < 0 || header.next_offset() <= 0, Quirk::NegativeOffset);
     Ok(Batch { header, position: 0, bytes, quirks, content, slots: &index.slots })
 }
 

@@ -54,7 +54,7 @@ fn read_header(bytes: &[u8]) -> Result<(BatchHeader, Quirks), Error> {
     };
     let mut quirks = Quirks::default();
     quirks.add_if(header.attributes != attributes, Quirk::UnusedAttributeBits);
-    quirks.add_if(base_offset < 0 || header.next_offset() < 0, Quirk::NegativeOffset);
+    quirks.add_if(base_offset < 0 || header.next_offset() <= 0, Quirk::NegativeOffset);
     quirks.add_if(last_delta < 0, Quirk::WrongLastOffset);
     Ok((header, quirks))
 }

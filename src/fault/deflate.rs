@@ -3,9 +3,8 @@
 //! Faster inflaters let these pass, so they tell which library a decoder's verdict comes from.
 
 use super::site::{Site, Stage};
-use super::{Outcome, Place};
-use crate::catalogue::{Cause, Codec};
-use crate::encode::draft::Blob;
+use super::{Outcome, Place, refused, tolerated};
+use crate::catalogue::{Cause, Codec, ErrorId, Quirk};
 use crate::encode::pack::crc32;
 
 const GZIP: Place = Place::ANY.packed(&[Codec::Gzip]);
@@ -26,7 +25,20 @@ faults! {
         let code = Code { literals: 258, distances: 2, used_distances, distance_bit };
         rewrite(site, &code, distance_bit < used_distances)
     }
+    "deflate-trailer-repeated" on GZIP, "A second copy of the gzip trailer follows.", |site| {
+        rewrite(site, &ORDINARY, true);
+        let payload = site.draft().payload.as_mut()?.to_mut();
+        payload.extend_from_within(payload.len() - 8..);
+        tolerated(Quirk::UnreadCompressedBytes)
+    }
+    "deflate-member-repeated" on Place::V2.packed(&[Codec::Gzip]), "The gzip member comes twice.", |site| {
+        rewrite(site, &ORDINARY, true);
+        site.draft().payload.as_mut()?.to_mut().extend_from_within(..);
+        refused(ErrorId::TrailingBytes)
+    }
 }
+
+const ORDINARY: Code = Code { literals: 258, distances: 2, used_distances: 2, distance_bit: 0 };
 
 struct Code {
     literals: usize,
@@ -38,11 +50,7 @@ struct Code {
 
 fn rewrite(site: &mut Site<'_, '_>, code: &Code, valid: bool) -> Option<Outcome> {
     // The value is a run, so that there is a match to write.
-    match site.magic() {
-        2 => site.record().value = Blob::owned(RUN),
-        _ => site.message().value = Blob::owned(RUN),
-    }
-    site.read().value = Some(RUN.into());
+    site.set_value(RUN.into());
     let body = site.draft().body();
     let payload = site.payload();
     payload.truncate(10);

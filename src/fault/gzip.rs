@@ -8,7 +8,7 @@ const GZIP: Place = Place::ANY.packed(&[Codec::Gzip]);
 const HEADER: usize = 10;
 const TRAILER: usize = 8;
 /// The start of a deflate block of the type that does not exist.
-const RESERVED_BLOCK: u8 = 0x07;
+pub const RESERVED_BLOCK: u8 = 0x07;
 
 faults! {
     "gzip-header-short" on GZIP, "The gzip header is cut short.", |site| {
@@ -56,18 +56,5 @@ faults! {
         let junk = vec![0x55; site.pick(&[1, 18, 40])];
         site.payload().extend(junk);
         tolerated(Quirk::UnreadCompressedBytes)
-    }
-    "gzip-member-broken" on GZIP,
-    "A broken gzip member follows. Java looks at it only if it has over 18 bytes.", |site| {
-        let length = site.pick(&[19, 18]);
-        let payload = site.payload();
-        payload.extend_from_within(..HEADER);
-        payload.extend(vec![RESERVED_BLOCK; length - HEADER]);
-        // Past Java's first 8 KiB of input, it also matters where a slice of it ends.
-        match (payload.len(), length) {
-            (8192.., _) => None,
-            (_, 18) => tolerated(Quirk::UnreadCompressedBytes),
-            _ => site.codec_fails(Stage::AfterRecords, Cause::DeflateInvalid),
-        }
     }
 }

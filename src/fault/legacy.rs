@@ -216,7 +216,7 @@ fn after_key_length(site: &mut Site<'_, '_>) -> i32 {
 }
 
 /// Gives the records the offsets that follow from the edited ones (KIP-31).
-fn renumber(site: &mut Site<'_, '_>) {
+pub fn renumber(site: &mut Site<'_, '_>) {
     let (wrapper, last) = (site.head().offset, last_inner(site));
     let relative = site.magic() == 1 && wrapper != 0;
     for (record, message) in site.piece.records.iter_mut().zip(&site.piece.draft.inner) {

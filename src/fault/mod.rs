@@ -34,6 +34,7 @@ mod framing;
 mod gzip;
 mod legacy;
 mod lz4;
+mod read_ahead;
 mod site;
 mod snappy;
 mod v2_batch;
@@ -70,6 +71,9 @@ pub struct Place {
     pub min_records: usize,
     /// Whether the batch must be a transaction marker.
     pub marker: bool,
+    /// False where the size of a Java buffer decides whether Kafka refuses the damage at all.
+    /// Other decoders are not held to that.
+    pub portable: bool,
 }
 
 /// A kind of fault with its choices made.
@@ -96,7 +100,12 @@ impl FaultKind {
     pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
         let formats = [framing::FAULTS, legacy::FAULTS, v2_batch::FAULTS, v2_record::FAULTS];
         let codecs = [gzip::FAULTS, deflate::FAULTS, snappy::FAULTS, lz4::FAULTS, zstd::FAULTS];
-        formats.into_iter().chain([control::FAULTS]).chain(codecs).flatten()
+        formats
+            .into_iter()
+            .chain([control::FAULTS])
+            .chain(codecs)
+            .chain([read_ahead::FAULTS])
+            .flatten()
     }
 
     /// The kind with this name.
@@ -156,6 +165,7 @@ impl Place {
         entries: &[Entry::Fetch, Entry::Segment, Entry::Legacy],
         min_records: 1,
         marker: false,
+        portable: true,
     };
     /// Where CRCs are checked.
     const CHECKED: Self = Self::ANY.through(&[Entry::Fetch, Entry::Segment]);
@@ -183,6 +193,10 @@ impl Place {
 
     const fn through(self, entries: &'static [Entry]) -> Self {
         Self { entries, ..self }
+    }
+
+    const fn java_only(self) -> Self {
+        Self { portable: false, ..self }
     }
 
     const fn two_records(self) -> Self {

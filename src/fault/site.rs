@@ -3,7 +3,7 @@
 use super::{Outcome, refused};
 use crate::catalogue::{Cause, Codec, Defect, Entry, ErrorId};
 use crate::encode::Piece;
-use crate::encode::draft::{Draft, Message, Record, Shape};
+use crate::encode::draft::{Blob, Draft, Message, Record, Shape};
 use crate::model::Packing;
 use crate::verdict;
 
@@ -19,6 +19,7 @@ pub struct Site<'a, 'b> {
 }
 
 /// When Kafka meets a codec's failure.
+#[derive(Clone, Copy)]
 pub enum Stage {
     Opening,
     Reading,
@@ -68,6 +69,14 @@ impl<'a> Site<'a, '_> {
     /// The target as a reader will get it.
     pub fn read(&mut self) -> &mut verdict::Record {
         &mut self.piece.records[self.target]
+    }
+
+    pub fn set_value(&mut self, value: Vec<u8>) {
+        self.read().value = Some(value.clone());
+        match self.magic() {
+            2 => self.record().value = Blob::owned(value),
+            _ => self.message().value = Blob::owned(value),
+        }
     }
 
     pub fn aim_at_last(&mut self) {

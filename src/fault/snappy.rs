@@ -9,6 +9,9 @@ const SNAPPY: Place = Place::ANY.packed(&[Codec::Snappy]);
 const HEADER: usize = XERIAL_HEADER.len();
 const CLAIMS_2_GIB: &[u8] = &[0x80, 0x80, 0x80, 0x80, 0x08, 0, 0];
 const CLAIMS_UNDER_2_GIB: &[u8] = &[0xff, 0xff, 0xff, 0xff, 0x07, 0, 0];
+pub const BROKEN_CHUNK: &[u8] = &[0, 0, 0, 2, 5, 1];
+/// Starts as the header of a further stream does.
+pub const FALSE_HEADER: &[u8; 16] = b"\x82SNAppy\0\0\0\0\x01\0\0\0\x01";
 
 faults! {
     "snappy-emptied" on SNAPPY, "The snappy payload has no bytes.", |site| {
@@ -57,14 +60,8 @@ faults! {
         insert_first(site, &chunk(CLAIMS_2_GIB));
         refused(ErrorId::SnappyBlockSize.with(1_i64 << 31))
     }
-    "snappy-chunk-broken-after" on SNAPPY,
-    "A broken chunk follows the records, within the 2 KiB that Kafka reads ahead.", |site| {
-        site.payload().extend(chunk(&[5, 1]));
-        site.codec_fails(Stage::Reading, Cause::SnappyBlock).filter(|_| site.draft().body().len() < 2048)
-    }
     "snappy-junk-after" on SNAPPY, "Too few bytes for a chunk follow the last.", |site| {
-        let false_header = b"\x82SNAppy\0\0\0\0\x01\0\0\0\x01";
-        let junk = site.pick::<&[u8]>(&[&[0], &[0xff; 3], false_header]);
+        let junk = site.pick::<&[u8]>(&[&[0], &[0xff; 3], FALSE_HEADER]);
         site.payload().extend(junk);
         tolerated(Quirk::UnreadCompressedBytes)
     }

@@ -83,6 +83,11 @@ faults! {
         number.width = most;
         tolerated(Quirk::OverlongVarint).filter(|_| site.draft().body().len() > before)
     }
+    "varint-spilled" on Place::V2, "A varint has bits past the 32 that fit, which are dropped.", |site| {
+        let spill = site.pick(&[1_i64 << 31, 1 << 33]);
+        *site.record().offset_delta.value.as_mut()? += spill;
+        tolerated(Quirk::OverlongVarint)
+    }
     "record-data-overrun" on Place::V2, "A key or value runs past the end of the batch.", |site| {
         add_header(site, Blob::owned("h"));
         let everything = site.draft().body().len() as i32;

@@ -33,7 +33,11 @@ pub mod decimal {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
         let Text(text) = Text::deserialize(from)?;
-        text.parse().map_err(|_| Error::custom(format!("{text:?} is not a 64-bit decimal integer")))
+        let wide: i128 = text
+            .parse()
+            .map_err(|_| Error::custom(format!("{text:?} is not a decimal integer")))?;
+        // Where Java's sums wrap, Python's and JavaScript's grow. That is a wrong number at worst.
+        Ok(wide.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
     }
 }
 

@@ -64,7 +64,13 @@ impl Client {
         let out = checkout::directory(Path::new("target/clients").join(&self.name))?;
         let known = checkout::path("adapters/known-failures").join(format!("{}.txt", self.name));
         let mut conform = self.command(&[cli.display().to_string(), "conform".into()]);
-        conform.arg("--out").arg(&out).arg("--json").arg(out.join("report.json"));
+        // Well under what a decoder takes when it believes a declared size, so that it shows every time.
+        conform
+            .args(["--max-memory", "600"])
+            .arg("--out")
+            .arg(&out)
+            .arg("--json")
+            .arg(out.join("report.json"));
         if update || known.exists() {
             conform
                 .arg("--known-failures")
@@ -164,7 +170,8 @@ fn page(reports: &[(&str, &Report)]) -> Result<String> {
         if findings.is_empty() {
             page += "No findings.\n";
         }
-        for Finding { name, grade, expected, actual, description, data, .. } in findings {
+        for finding @ Finding { name, grade, expected, description, data, .. } in findings {
+            let actual = finding.gist();
             let hex: String = data.iter().map(|byte| format!("{byte:02x}")).collect();
             let input =
                 if data.len() <= MAX_PRINTED { hex } else { description.replace('\n', ";") };

@@ -7,7 +7,7 @@ use batchfuzz::verdict::{Header, Record};
 use bytes::Bytes;
 use kafka_protocol::records::RecordBatchDecoder;
 
-pub const KNOWN_FAILURES: &str = include_str!("../../../adapters/known-failures/kafka-protocol.txt");
+pub const KNOWN_FAILURES: &str = include_str!("../known-failures.txt");
 
 pub struct KafkaProtocol;
 

@@ -14,7 +14,7 @@ pub fn inflate_whole(
     library: &mut Option<Decompressor>,
     output: &mut Output,
 ) -> Option<()> {
-    let (before, trailer @ [.., a, b, c, d]) = payload.split_last_chunk::<8>()?;
+    let (before, [.., a, b, c, d]) = payload.split_last_chunk::<8>()?;
     let size = u32::from_le_bytes([*a, *b, *c, *d]) as usize;
     if size > MAX_STEP || !is_one_strict_block(before.get(data_at..)?)? {
         return None;
@@ -22,9 +22,9 @@ pub fn inflate_whole(
     let room = output.room(size);
     let made = library.get_or_insert_with(Decompressor::new).gzip_decompress(payload, room).ok()?;
     // libdeflate checks the trailer that follows the block, but does not say where that was.
-    let is_trailer = made == size && trailer.starts_with(&libdeflater::crc32(room).to_le_bytes());
-    let is_last = is_trailer && memchr::memmem::find(payload, trailer) == Some(before.len());
-    is_last.then(|| output.keep(size, 0).ok().map(drop))?
+    let trailer = [libdeflater::crc32(&room[..made]), made as u32].map(u32::to_le_bytes);
+    let is_last = memchr::memmem::find(payload, trailer.as_flattened()) == Some(before.len());
+    is_last.then(|| output.keep(made, 0).ok().map(drop))?
 }
 
 /// Whether `data` is a final block with its own codes (RFC 1951, 3.2.7), none of which has a
@@ -100,31 +100,27 @@ impl Bits<'_> {
 mod tests {
     use std::io::Write;
 
-    use super::super::{Codecs, Limit};
-    use super::*;
+    use super::super::{Codec, Codecs, Limit};
 
     /// Verdicts are the same either way, so only this shows that the quick way is taken.
     #[test]
-    fn ordinary_batches_take_the_quick_way() {
+    fn ordinary_batches_are_inflated_on_opening() {
         let mut rng = fastrand::Rng::with_seed(0);
         for round in 0..300 {
             let lowest = rng.u8(..200);
             let alphabet = lowest..lowest + rng.u8(2..56);
-            let words: Vec<Vec<u8>> = (0..40)
-                .map(|length| (0..length).map(|_| rng.u8(alphabet.clone())).collect())
-                .collect();
+            let mut word = |length| (0..length).map(|_| rng.u8(alphabet.clone())).collect();
+            let words: Vec<Vec<u8>> = (0..40).map(&mut word).collect();
             let mut body: Vec<u8> =
-                (0..300 + round).flat_map(|_| words[rng.usize(..40)].clone()).collect();
+                (0..300 + 5 * round).flat_map(|_| words[rng.usize(..40)].clone()).collect();
+            // A long run, and a far match, take the highest symbols.
             body.extend([0; 1000]);
-            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+            body.extend_from_within(..300);
+            let mut encoder = flate2::write::GzEncoder::new(vec![0; 61], Default::default());
             encoder.write_all(&body).unwrap();
-            let output = &mut Codecs::new(Limit(1 << 20)).output;
-            assert_eq!(
-                inflate_whole(&encoder.finish().unwrap(), 10, &mut None, output),
-                Some(()),
-                "round {round}"
-            );
-            assert_eq!(output.bytes[..output.filled], body);
+            let (batch, mut codecs) = (encoder.finish().unwrap(), Codecs::new(Limit(1 << 20)));
+            let output = codecs.open(Codec::Gzip, 2, &batch, 61).unwrap().output;
+            assert!(output.bytes[..output.filled] == body, "round {round}");
         }
     }
 }

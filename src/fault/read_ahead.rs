@@ -1,0 +1,125 @@
+//! Faults whose result hangs on how far Kafka reads ahead in a compressed stream.
+//!
+//! Each cuts the batch down to one record of a chosen size, so that the damage lies just inside or
+//! just outside one read.
+
+use super::gzip::RESERVED_BLOCK;
+use super::site::{Site, Stage, flip_from_end};
+use super::snappy::{BROKEN_CHUNK, FALSE_HEADER};
+use super::{Outcome, Place, refused, tolerated};
+use crate::catalogue::{Cause, Codec, ErrorId, Quirk};
+use crate::encode::draft::{Blob, Number, Record};
+use crate::encode::pack::XERIAL_HEADER;
+
+const GZIP: Place = Place::ANY.packed(&[Codec::Gzip]);
+const SNAPPY: Place = Place::ANY.packed(&[Codec::Snappy]);
+
+faults! {
+    "gzip-broken-behind-bad-record" on Place::V2.packed(&[Codec::Gzip]),
+    "A record is bad and so is the stream, within or past Java's first 8 KiB of input.", |site| {
+        let (filler, hidden) = site.pick(&[(100, true), (9000, false)]);
+        bad_record_between(site, 0, filler);
+        let payload = site.payload_with(|packing| packing.stored = true);
+        payload[10] = 0;
+        payload.insert(payload.len() - 8, RESERVED_BLOCK);
+        stream_or_record(site, hidden, Cause::DeflateInvalid)
+    }
+    "snappy-broken-behind-bad-record" on Place::V2.packed(&[Codec::Snappy]),
+    "A record is bad and so is the stream, within or past Kafka's first 2 KiB.", |site| {
+        let (filler, hidden) = site.pick(&[(2040, true), (2041, false)]);
+        bad_record_between(site, 0, filler);
+        site.payload().extend(BROKEN_CHUNK);
+        stream_or_record(site, hidden, Cause::SnappyBlock)
+    }
+    "zstd-broken-behind-bad-record" on Place::V2.packed(&[Codec::Zstd]),
+    "A record is bad and so is the stream, within or past one read of 16 KiB.", |site| {
+        // In the last, that read spans two of zstd-jni's slices of input.
+        let (lead, filler, hidden) = site.pick(&[(0, 100, true), (0, 17_000, false), (131_000, 200, true)]);
+        bad_record_between(site, lead, filler);
+        flip_from_end(site.payload_with(|packing| (packing.stored, packing.checksum) = (true, true)), 1);
+        stream_or_record(site, hidden, Cause::ZstdInvalid)
+    }
+    "gzip-member-broken" on GZIP,
+    "A broken gzip member follows, which Java reads only if it has over 18 bytes.", |site| {
+        match site.pick(&[19, 18]) {
+            18 => broken_member(site, 100, 18).and(tolerated(Quirk::UnreadCompressedBytes)),
+            length => broken_member(site, 100, length),
+        }
+    }
+    "gzip-member-broken-across-slices" on GZIP.java_only(),
+    "A broken gzip member of 18 bytes spans the end of Java's first 8 KiB of input.", |site| {
+        broken_member(site, 8170, 18)
+    }
+    "snappy-chunk-broken-after" on SNAPPY,
+    "A broken chunk follows a short record, or one so long that Kafka reads no further.", |site| {
+        let (size, stage) = site.pick(&[(100, Stage::Reading), (5000, Stage::AfterRecords), (264_000, Stage::AfterRecords)]);
+        resize(site, size);
+        site.payload().extend(BROKEN_CHUNK);
+        site.codec_fails(stage, Cause::SnappyBlock)
+    }
+    "snappy-false-end" on SNAPPY.under(&[0, 1]).java_only(),
+    "A broken xerial header ends the stream, unless it lies in the middle of a message.", |site| {
+        // After one stored chunk of 2048 bytes, with its length and its block's header.
+        let skipped = site.pick(&[0, 2048 + 9]);
+        resize(site, 3000);
+        let at = XERIAL_HEADER.len() + skipped;
+        site.payload_with(|packing| (packing.stored, packing.block) = (true, Some(2048))).splice(at..at, *FALSE_HEADER);
+        if skipped == 0 { refused(ErrorId::NoInnerRecords) } else { tolerated(Quirk::UnreadCompressedBytes) }
+    }
+    "lz4-false-end" on Place::LEGACY.packed(&[Codec::Lz4]).java_only(),
+    "A block that holds nothing ends the stream, unless 2 KiB or more are being read.", |site| {
+        let size = site.pick(&[2047, 2048]);
+        resize(site, 12 + size);
+        let after_first_block = 7 + 4 + 12;
+        let payload = site.payload_with(|packing| (packing.stored, packing.block) = (true, Some(12)));
+        payload.splice(after_first_block..after_first_block, [1, 0, 0, 0, 0]);
+        if size < 2048 { refused(ErrorId::NoInnerRecords) } else { tolerated(Quirk::UnreadCompressedBytes) }
+    }
+}
+
+/// Keeps the first record alone, with a value that makes it about `size` bytes: exactly so many if
+/// it is a legacy message.
+fn resize(site: &mut Site<'_, '_>, size: usize) {
+    site.target = 0;
+    site.draft().records.truncate(1);
+    site.draft().inner.truncate(1);
+    site.piece.records.truncate(1);
+    (site.read().key, site.read().headers) = Default::default();
+    match site.magic() {
+        2 => (site.record().key, site.record().headers) = Default::default(),
+        _ => {
+            site.message().key = Blob::default();
+            super::legacy::renumber(site);
+        }
+    }
+    site.set_value(Vec::new());
+    let overhead = site.draft().body().len();
+    site.set_value(vec![b'a'; size - overhead]);
+}
+
+/// A bad record of 7 bytes, after a sound one of `lead` bytes if any, and before `filler` bytes.
+fn bad_record_between(site: &mut Site<'_, '_>, lead: usize, filler: usize) {
+    match lead {
+        0 => site.draft().records.clear(),
+        _ => resize(site, lead),
+    }
+    site.draft().records.push(Record { header_count: Number::of(-1), ..Record::default() });
+    site.draft().tail = vec![0; filler].into();
+}
+
+/// Adds a member of `length` bytes after a record of `size`. Gives the outcome if Java reads it.
+fn broken_member(site: &mut Site<'_, '_>, size: usize, length: usize) -> Option<Outcome> {
+    resize(site, size);
+    let payload = site.payload_with(|packing| packing.stored = true);
+    payload.extend_from_within(..10);
+    payload.extend(vec![RESERVED_BLOCK; length - 10]);
+    site.codec_fails(Stage::AfterRecords, Cause::DeflateInvalid)
+}
+
+fn stream_or_record(site: &Site<'_, '_>, hidden: bool, cause: Cause) -> Option<Outcome> {
+    if hidden {
+        site.codec_fails(Stage::Reading, cause)
+    } else {
+        refused(ErrorId::NegativeHeaderCount.with(-1))
+    }
+}
