@@ -5,10 +5,11 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use batchfuzz::fault::FaultKind;
 use batchfuzz::model::{Batch, Log, Record};
-use batchfuzz::{Codec, Entry, ErrorId};
+use batchfuzz::{Codec, ErrorId};
 use serde_json::{Value, json};
+
+use crate::support::faulted;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_batchfuzz");
 
@@ -43,16 +44,6 @@ fn run(args: &[&str], input: &[u8]) -> Ran {
 
 fn objects(lines: &str) -> Vec<Value> {
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-fn faulted(name: &str, magic: i8, codec: Codec) -> Vec<u8> {
-    FaultKind::named(name)
-        .unwrap()
-        .variant(0)
-        .on_plain_batch(Entry::Fetch, magic, codec)
-        .build()
-        .unwrap()
-        .bytes
 }
 
 #[test]

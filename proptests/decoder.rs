@@ -2,22 +2,13 @@
 
 use batchfuzz::catalogue::Cause;
 use batchfuzz::decode::{Field, Position, frame, java_text};
-use batchfuzz::fault::FaultKind;
 use batchfuzz::model::{Batch, Log, Record};
 use batchfuzz::{Codec, Decoder, Entry, ErrorId, Verdict};
 
+use crate::support::faulted;
+
 fn error_of(decoder: &mut Decoder, log: &[u8]) -> Option<ErrorId> {
     Verdict::of(decoder, Entry::Fetch, log).error.map(|error| error.id())
-}
-
-fn faulted(name: &str, magic: i8, codec: Codec) -> Vec<u8> {
-    FaultKind::named(name)
-        .unwrap()
-        .variant(0)
-        .on_plain_batch(Entry::Fetch, magic, codec)
-        .build()
-        .unwrap()
-        .bytes
 }
 
 fn compressed_formats() -> impl Iterator<Item = (i8, Codec)> {

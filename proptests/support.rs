@@ -62,3 +62,14 @@ pub fn v2_batch(codec: Codec, count: i32, payload: &[u8]) -> Vec<u8> {
     batch[17..21].copy_from_slice(&crc.to_be_bytes());
     batch
 }
+
+/// The bytes of one small batch with the plainest variant of a fault.
+pub fn faulted(name: &str, magic: i8, codec: Codec) -> Vec<u8> {
+    batchfuzz::fault::FaultKind::named(name)
+        .unwrap()
+        .variant(0)
+        .on_plain_batch(Entry::Fetch, magic, codec)
+        .build()
+        .unwrap()
+        .bytes
+}

@@ -1,6 +1,6 @@
 //! The body of a fuzz target that compares a decoder with Kafka's verdicts.
 
-use super::runner::format_name;
+use super::trial::{can_grade, format_name};
 use super::{KnownFailures, Subject, features, grade};
 use crate::decode::Decoder;
 use crate::generate::{Generator, Settings};
@@ -39,7 +39,7 @@ impl<S: Subject> Differential<S> {
         let formats = features::formats(log);
         for &entry in &self.greeting.entries {
             let kafka = Verdict::of(&mut self.decoder, entry, log);
-            if !super::runner::can_grade(&self.greeting, entry, &formats, &kafka) {
+            if !can_grade(&self.greeting, entry, &formats, &kafka) {
                 continue;
             }
             let Err(failure) =

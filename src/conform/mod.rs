@@ -28,12 +28,15 @@ mod features;
 mod grade;
 mod known;
 pub mod parity;
+mod probe;
 #[cfg(feature = "process")]
 pub mod process;
 mod report;
 mod runner;
 mod shapes;
 pub mod suite;
+mod trial;
+mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -41,8 +44,9 @@ use std::path::Path;
 pub use differential::Differential;
 pub use grade::{Failure, Symptom};
 pub use known::KnownFailures;
+pub use probe::{Halt, Patience, Probe};
 pub use report::{Finding, Report, Tally};
-pub use runner::{Halt, Options, Patience, Probe, Runner};
+pub use runner::{Options, Runner};
 
 use crate::catalogue::Entry;
 use crate::decode::Decoder;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::KnownFailures;
 use super::features::Features;
 use super::grade::{Failure, Response};
-use super::runner::format_name;
+use super::trial::{Trial, format_name};
 use crate::catalogue::{Codec, Entry};
 use crate::protocol::{Greeting, json};
 use crate::text::{counted, printable};
@@ -81,27 +81,14 @@ pub struct Finding {
     pub repeat: Option<String>,
 }
 
-pub(super) struct Input<'a> {
-    pub name: &'a str,
-    pub entry: Entry,
-    pub bytes: &'a [u8],
-    pub grade: Grade,
-    pub description: String,
-}
-
 impl Finding {
     /// The first line of what the decoder did, without any stack trace.
     pub fn gist(&self) -> &str {
         self.actual.split("\\n").next().unwrap_or_default()
     }
 
-    pub(super) fn new(
-        name: String,
-        features: &Features,
-        input: &Input<'_>,
-        failure: Failure,
-    ) -> Self {
-        let demand = match input.grade {
+    pub(super) fn new(name: String, features: &Features, trial: &Trial, failure: Failure) -> Self {
+        let demand = match trial.kafka.grade {
             _ if failure.symptom.is_breakdown() => "A decoder must answer every input.",
             Grade::WellFormed => "This log is well-formed.",
             Grade::Tolerated => "A decoder may refuse this log, but must not read it wrongly.",
@@ -112,11 +99,11 @@ impl Finding {
             rule: [demand].iter().chain(features.values()).copied().collect::<Vec<_>>().join(" "),
             expected: failure.expected,
             actual: failure.actual,
-            entry: input.entry,
-            grade: input.grade,
-            description: input.description.clone(),
-            data: input.bytes.into(),
-            first_case: input.name.into(),
+            entry: trial.entry,
+            grade: trial.kafka.grade,
+            description: trial.case.as_ref().map(ToString::to_string).unwrap_or_default(),
+            data: trial.bytes.clone(),
+            first_case: trial.name.clone(),
             cases: 1,
             not_run: 0,
             known: None,

@@ -1,4 +1,4 @@
-//! The ways in which a case can get simpler, the boldest first.
+//! The ways in which a case can get simpler.
 
 use super::removals;
 use crate::case::Case;
@@ -20,33 +20,32 @@ macro_rules! edits {
 }
 
 pub fn for_case(case: &Case) -> Vec<Step> {
-    let mut steps = for_list(&case.log.batches, |case: &mut Case| &mut case.log.batches, for_batch);
-    steps.extend(edits!(Case:
+    let mut steps = Vec::from(edits!(Case:
         |case: &mut Case| case.entry = Entry::Fetch,
         |case: &mut Case| case.log.cut = None,
         |case: &mut Case| case.log.cut = case.log.cut.map(|cut| cut / 2),
     ));
     steps.extend(for_number(|case: &mut Case| &mut case.log.first_offset));
+    steps.extend(for_list(&case.log.batches, |case: &mut Case| &mut case.log.batches, for_batch));
     steps
 }
 
-/// Removals from a list, and then the steps of its items.
+/// Removals from a list, and the steps of its items.
 fn for_list<P: 'static, T: 'static>(
     list: &[T],
     of: fn(&mut P) -> &mut Vec<T>,
     for_item: fn(&T) -> Vec<Edit<T>>,
 ) -> Vec<Edit<P>> {
     let mut steps: Vec<Edit<P>> = Vec::new();
+    let is_long = list.len() > MAX_SINGLED_OUT;
+    // Each try on a long list is costly, and its length is likely what matters, so this is first.
+    for edit in list.first().filter(|_| is_long).map(for_item).unwrap_or_default() {
+        steps.push(Box::new(move |parent| of(parent).iter_mut().for_each(&edit)));
+    }
     for range in removals(list.len()) {
         steps.push(Box::new(move |parent| drop(of(parent).drain(range.clone()))));
     }
-    if list.len() > MAX_SINGLED_OUT {
-        for edit in for_item(&list[0]) {
-            steps.push(Box::new(move |parent| of(parent).iter_mut().for_each(&edit)));
-        }
-        return steps;
-    }
-    for (index, item) in list.iter().enumerate() {
+    for (index, item) in list.iter().enumerate().filter(|_| !is_long) {
         for edit in for_item(item) {
             steps.push(Box::new(move |parent| edit(&mut of(parent)[index])));
         }

@@ -16,7 +16,7 @@ const MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 /// Kafka makes a new context for each batch. Ours is kept while the window stays the same, since
 /// a larger buffer left from an earlier frame would let matches reach further back.
 pub(super) struct Context {
-    library: DCtx<'static>,
+    inner: DCtx<'static>,
     /// The window of every frame so far, or `None` if that is not known.
     window: Option<Window>,
 }
@@ -55,9 +55,9 @@ impl<'a> Reader<'a> {
     pub fn open(input: Cursor<'a>, kept: &'a mut Option<Context>) -> Self {
         let window = Window::of(&input.bytes[input.at..]);
         kept.take_if(|context| window.is_none() || context.window != window);
-        let context = kept.get_or_insert_with(|| Context { library: DCtx::create(), window });
+        let context = kept.get_or_insert_with(|| Context { inner: DCtx::create(), window });
         // Only a reset of parameters can fail.
-        let _ = context.library.reset(ResetDirective::SessionOnly);
+        let _ = context.inner.reset(ResetDirective::SessionOnly);
         let (slice_end, frame_start) = (input.at, input.at);
         Self {
             input,
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
         }
         let mut source = InBuffer { src: &self.input.bytes[..self.slice_end], pos: self.input.at };
         let mut room = OutBuffer::around(output.room(end - output.filled));
-        let hint = self.context.library.decompress_stream(&mut room, &mut source);
+        let hint = self.context.inner.decompress_stream(&mut room, &mut source);
         let frame_ended = hint.map_err(|_| broken(Cause::ZstdInvalid, self.frame_start))? == 0;
         let made = room.pos();
         self.input.at = source.pos;

@@ -39,18 +39,25 @@ pub enum Search {
     PlainFromNothing,
     PlainWithSeeds,
     Structured,
+    StructuredWithCorpus,
     Properties,
 }
 
 impl Search {
-    const ALL: [Self; 4] =
-        [Self::PlainFromNothing, Self::PlainWithSeeds, Self::Structured, Self::Properties];
+    const ALL: [Self; 5] = [
+        Self::PlainFromNothing,
+        Self::PlainWithSeeds,
+        Self::Structured,
+        Self::StructuredWithCorpus,
+        Self::Properties,
+    ];
 
     fn name(self) -> &'static str {
         match self {
             Self::PlainFromNothing => "Plain, no seeds",
             Self::PlainWithSeeds => "Plain, seeds, CRCs off",
-            Self::Structured => "batchfuzz fuzzer",
+            Self::Structured => "batchfuzz, no seeds",
+            Self::StructuredWithCorpus => "batchfuzz, corpus/",
             Self::Properties => "batchfuzz properties",
         }
     }
@@ -60,14 +67,20 @@ struct Bench {
     programs: PathBuf,
     limit: Duration,
     /// What Kafka's own writer made, in every format.
-    seeds: Vec<(String, Vec<u8>)>,
+    golden: Vec<(String, Vec<u8>)>,
+    corpus: Vec<(String, Vec<u8>)>,
 }
 
 pub fn run(args: &Args) -> Result<bool> {
     let bugs = plant::list()?;
     // The libraries are those of the fuzz targets, so they are built once.
     let programs = fuzzer::build(&plant::copy(&bugs)?, &checkout::path("fuzz/target"))?;
-    let bench = Bench { programs, limit: args.limit, seeds: corpus::golden_files()? };
+    let bench = Bench {
+        programs,
+        limit: args.limit,
+        golden: corpus::golden_files()?,
+        corpus: corpus::every_case()?,
+    };
     if args.depth {
         return bench.depth();
     }
@@ -105,7 +118,7 @@ impl Bench {
     /// A run in the empty directory `scratch`, which then has `corpus` and `findings` in it.
     fn command(&self, search: Search, bug: Option<usize>, scratch: &Path) -> Result<Command> {
         let program = match search {
-            Search::Structured => "structured",
+            Search::Structured | Search::StructuredWithCorpus => "structured",
             Search::Properties => "properties",
             _ => "plain",
         };
@@ -115,8 +128,13 @@ impl Bench {
         command.arg("-malloc_limit_mb=64").envs(bug.map(|bug| ("BUG", bug.to_string())));
         if search == Search::PlainWithSeeds {
             command.env("CRC_OFF", "1");
-            self.seeds.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
         }
+        let seeds = match search {
+            Search::PlainWithSeeds => &self.golden[..],
+            Search::StructuredWithCorpus => &self.corpus,
+            _ => &[],
+        };
+        seeds.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
         Ok(command)
     }
 

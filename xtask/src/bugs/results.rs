@@ -44,8 +44,9 @@ impl Results<'_> {
             total("**geometric mean**", &|search| format!("{:.3}", mean(search))),
         ];
         let mut text = table(&header, rows.chain(totals));
-        for ours in
-            [Search::Structured, Search::Properties].into_iter().filter(|_| self.searches.len() > 1)
+        for ours in [Search::Structured, Search::StructuredWithCorpus, Search::Properties]
+            .into_iter()
+            .filter(|_| self.searches.len() > 1)
         {
             let by_both: Vec<_> = self
                 .of(Search::PlainWithSeeds)
@@ -70,6 +71,7 @@ impl Results<'_> {
         let colours = [
             RGBColor(140, 140, 140),
             RGBColor(213, 94, 0),
+            RGBColor(86, 180, 233),
             RGBColor(0, 114, 178),
             RGBColor(0, 158, 115),
         ];
@@ -83,7 +85,7 @@ impl Results<'_> {
         let font = ("sans-serif", 16);
         chart
             .configure_mesh()
-            .max_light_lines(0)
+            .light_line_style(TRANSPARENT)
             .label_style(font)
             .x_label_formatter(&|seconds| format!("{seconds}"))
             .x_desc("CPU seconds")
@@ -110,5 +112,21 @@ impl Results<'_> {
         drop(chart);
         drop(area);
         Ok(svg)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_out_counts_as_the_limit_in_one_ratio_and_not_at_all_in_the_other() {
+        let row = |baseline| vec![None, baseline, Some(0.1), Some(0.1), Some(0.1)];
+        let medians = vec![row(Some(0.4)), row(None)];
+        let results = Results { names: &["a", "b"], searches: &Search::ALL, medians, limit: 10.0 };
+        assert!(
+            results.text().contains("20.0x sooner") && results.text().contains("4.0x over the 1")
+        );
+        assert!(results.plot().unwrap().contains("Bugs found"));
     }
 }
