@@ -153,6 +153,11 @@ impl Batches<'_> {
         self.position
     }
 
+    /// After an error in a compressed batch, the bytes that [`Position::Decompressed`] counts in.
+    pub fn decompressed(&self) -> &[u8] {
+        self.decoder.codecs.output()
+    }
+
     /// Everything tolerated so far.
     pub fn quirks(&self) -> Quirks {
         self.quirks

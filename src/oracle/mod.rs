@@ -154,20 +154,21 @@ impl Oracle {
             if baseline == Some(outcome) {
                 continue;
             }
-            match &batch {
+            let failed_in = match batch {
                 Ok(batch) => {
                     reached.inside_compressed |=
                         batch.decompressed().is_some_and(|body| !body.is_empty());
-                    accepted::check(entry, batch, &mut self.second)?;
+                    accepted::check(entry, &batch, &mut self.second)?;
+                    None
                 }
                 Err(error) => {
                     reached.note(error.id());
-                    reached.inside_compressed |= refused::came_from_inside(error);
+                    reached.inside_compressed |= refused::came_from_inside(&error);
                     ensure!(error.batch_position == start, error);
-                    refused::check(entry, error, log, &mut self.second)?;
+                    refused::check(entry, &error, log, batches.decompressed())?;
+                    Some(error.field)
                 }
-            }
-            let failed_in = batch.err().map(|error| error.field);
+            };
             stopped_by_framing = batches.position() == start;
             let may_differ = match entry {
                 Entry::Segment => {

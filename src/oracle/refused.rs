@@ -2,7 +2,7 @@
 
 use super::Violation;
 use crate::catalogue::{Codec, Entry, ErrorId};
-use crate::decode::{Decoder, Error, Field, Position};
+use crate::decode::{Error, Field, Position};
 use crate::encode::draft::Crc;
 use crate::encode::open::{self, Reader};
 
@@ -16,7 +16,7 @@ pub fn check(
     entry: Entry,
     error: &Error,
     log: &[u8],
-    second: &mut Decoder,
+    decompressed: &[u8],
 ) -> Result<(), Violation> {
     let batch = &log[error.batch_position..];
     let is_v2 = entry != Entry::Legacy && batch.get(16).is_some_and(|&magic| magic as i8 >= 2);
@@ -25,15 +25,12 @@ pub fn check(
             ensure!(at >= error.batch_position, error);
             (batch, at - error.batch_position)
         }
-        Position::Decompressed(at) => match decompressed(batch, second) {
-            Some(body) => (body, at),
-            None => return Ok(()),
-        },
+        Position::Decompressed(at) => (decompressed, at),
     };
     ensure!(at <= bytes.len(), error);
     let field = || Reader(&bytes[at..]);
     let length = || if is_v2 { field().varint().map(as_varint) } else { field().int::<4>() };
-    let [first, second_number] = error.defect.numbers;
+    let [first, second] = error.defect.numbers;
     let quotes = |read: Option<i64>| read == Some(first);
     let agrees = match error.id() {
         ErrorId::SizeBelowMinimum | ErrorId::FileSizeBelowMinimum => {
@@ -49,7 +46,7 @@ pub fn check(
             let whole = open::split(&bytes[start..]).0[0];
             let crc = if is_v2 { Crc::V2 } else { Crc::LEGACY };
             [crc.stored(whole), crc.compute(whole)].map(i64::from) == error.defect.numbers
-                && first != second_number
+                && first != second
         }
         ErrorId::UnknownCodec => {
             i64::from(bytes[at + usize::from(is_v2)] & 7) == first && first > 4
@@ -58,12 +55,12 @@ pub fn check(
         ErrorId::NestedCompression => (1..=4).contains(&(bytes[at] & 7)),
         ErrorId::WrapperNullValue => length().is_some_and(|length| length < 0),
         ErrorId::WrapperOffsetTooSmall => {
-            let inner = decompressed(batch, second).map(|body| open::split(body).0);
+            let inner = open::split(decompressed).0;
             // A false end of the stream can hide later messages, so any of them may be the last.
-            let is_quoted = |message: &&[u8]| Reader(message).int::<8>() == Some(second_number);
+            let is_quoted = |message: &&[u8]| Reader(message).int::<8>() == Some(second);
             let (offset, magic) = (Reader(batch).int::<8>(), batch[16]);
-            ensure!(quotes(offset) && magic == 1 && first != 0 && first < second_number, error);
-            ensure!(inner.is_none_or(|inner| inner.iter().any(is_quoted)), error);
+            ensure!(quotes(offset) && magic == 1 && first != 0 && first < second, error);
+            ensure!(inner.iter().any(is_quoted), error);
             return Ok(());
         }
         ErrorId::NegativeCount => quotes(field().int::<4>()) && first < 0,
@@ -72,9 +69,9 @@ pub fn check(
         ErrorId::NegativeHeaderCount | ErrorId::NegativeHeaderKey => quotes(length()) && first < 0,
         ErrorId::HeaderCountTooLarge | ErrorId::RecordTooLarge => quotes(length()) && first > 0,
         ErrorId::RecordExceedsBatch | ErrorId::LegacyDataOverrun => {
-            quotes(length()) && first > second_number
+            quotes(length()) && first > second
         }
-        ErrorId::RecordSizeMismatch => quotes(length()) && first != second_number,
+        ErrorId::RecordSizeMismatch => quotes(length()) && first != second,
         _ => error.defect.cause.is_none() || error.field == Field::Payload,
     };
     ensure!(agrees, error);
@@ -85,10 +82,4 @@ pub fn check(
 fn as_varint(wide: i64) -> i64 {
     let bits = crate::encode::draft::zigzag(wide) as u32;
     if bits & 1 == 0 { i64::from(bits / 2) } else { !i64::from(bits / 2) }
-}
-
-fn decompressed<'a>(batch: &'a [u8], decoder: &'a mut Decoder) -> Option<&'a [u8]> {
-    let draft = open::open(open::split(batch).0.first()?)?;
-    let std::borrow::Cow::Borrowed(payload) = draft.payload? else { return None };
-    Some(decoder.decompress(draft.packing.codec, draft.head.magic, payload))
 }

@@ -55,6 +55,11 @@ impl Codecs {
         if let Ok(mut stream) = self.open(codec, magic, payload, 0) {
             while let Ok(Some(_)) = stream.take(stream.pulled - stream.position + 1) {}
         }
+        self.output()
+    }
+
+    /// What the latest payload has given so far.
+    pub fn output(&self) -> &[u8] {
         &self.output.bytes[..self.output.filled]
     }
 }
