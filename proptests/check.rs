@@ -205,6 +205,7 @@ fn ends_of_files_are_told_from_corruption() {
     assert_eq!(ids(&[&whole[..], b"not the start of any batch"].concat()), ["size-past-end"]);
     assert_eq!(ids(&with_size(&batches[0], 1000)), ["size-past-end"]);
     assert_eq!(ids(&whole[..50]), ["only-a-cut-batch"]);
+    assert_eq!(ids(&with_size(&batches[0][..70], 5)), ["file-size-below-minimum"]);
     assert_eq!(ids(b""), ["empty-file"]);
     assert_eq!(ids(b"hello"), ["not-a-log"]);
     assert_eq!(ids(&b"plain text\n".repeat(50)), ["not-a-log"]);

@@ -242,7 +242,7 @@ const BUGS: &[(Bug, &str, usize)] = &[
     (
         |r| r.records.truncate(65_535),
         "wrong-record-count/v2-none/many-records+several-records",
-        65_536,
+        65_537,
     ),
     (
         |r| each(r, |record, _, _| record.headers.truncate(255)),

@@ -64,7 +64,7 @@ fn memory_follows_real_output_and_the_limit() {
         assert!(heap.bytes_max < 5 << 20, "{codec} took {} bytes", heap.bytes_max);
         // A buffer that grew by each block would be copied hundreds of times.
         let heap = allocation_counter::measure(|| {
-            drop(Decoder::new().batches(Entry::Fetch, &log).next_batch().unwrap().unwrap())
+            assert!(Decoder::new().batches(Entry::Fetch, &log).next_batch().unwrap().is_ok())
         });
         assert!(heap.bytes_total < 40 << 20, "{codec} took {} bytes in all", heap.bytes_total);
     }

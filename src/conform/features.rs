@@ -15,9 +15,13 @@ pub const SEVERAL_BATCHES: &str = "several-batches";
 
 pub const NONZERO_OFFSET: &str = "nonzero-offset";
 
-type Rule<T> = (&'static str, T, &'static str);
+/// A feature's name, its test and its rule.
+type Rule<Test> = (&'static str, Test, &'static str);
+type OfBatch = fn(&Batch<'_>) -> bool;
+type OfRecord = fn(&Record<'_>) -> bool;
+type OfPacking = fn(&Packing) -> bool;
 
-const OF_BATCH: &[Rule<fn(&Batch<'_>) -> bool>] = &[
+const OF_BATCH: &[Rule<OfBatch>] = &[
     (
         "append-time",
         |b| b.header.is_log_append_time(),
@@ -76,7 +80,7 @@ const OF_BATCH: &[Rule<fn(&Batch<'_>) -> bool>] = &[
     ("many-records", |b| b.records().len() > 32, "A batch can hold any number of records."),
 ];
 
-const OF_RECORD: &[Rule<fn(&Record<'_>) -> bool>] = &[
+const OF_RECORD: &[Rule<OfRecord>] = &[
     (
         "null",
         |r| r.key.is_none() || r.value.is_none(),
@@ -122,7 +126,7 @@ const OF_RECORD: &[Rule<fn(&Record<'_>) -> bool>] = &[
     ),
 ];
 
-const OF_PACKING: &[Rule<fn(&Packing) -> bool>] = &[
+const OF_PACKING: &[Rule<OfPacking>] = &[
     ("stored-blocks", |p| p.stored, "A codec's blocks can be stored without compression."),
     ("small-blocks", |p| p.block.is_some(), "A record can span a codec's blocks."),
     (

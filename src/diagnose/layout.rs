@@ -161,7 +161,7 @@ impl<'a> Labeller<'a> {
             self.mark.is_some_and(|mark| (self.cursor.at..=self.cursor.at + length).contains(&mark))
         };
         let fitting = length.filter(|&length| length <= self.cursor.left());
-        let mut fields = |record: &mut Self| {
+        let fields = |record: &mut Self| {
             record.int::<1>(Field::RecordAttributes.name())?;
             record.field(Field::TimestampDelta.name(), |cursor| cursor.varlong().ok())?;
             record.varint(Field::OffsetDelta.name())?;
@@ -173,11 +173,7 @@ impl<'a> Labeller<'a> {
                 header.blob(Field::HeaderValueLength, "header value", Self::varint).map(drop)
             })
         };
-        if fitting.is_none_or(fails_inside) {
-            fields(self)
-        } else {
-            self.within(fitting, &mut fields)
-        }
+        if fitting.is_none_or(fails_inside) { fields(self) } else { self.within(fitting, fields) }
     }
 
     /// Up to `most` items. Those that are far from both the start and the mark are left out.
@@ -252,7 +248,9 @@ impl<'a> Labeller<'a> {
     ) -> Option<Range<usize>> {
         let length = length(self, field.name())?.max(0) as usize;
         let start = self.cursor.at;
-        if length > 0 || label == Field::Payload.name() {
+        if label == Field::Payload.name() {
+            self.opaque(label, length)?;
+        } else if length > 0 {
             self.field(label, |cursor| cursor.take(length).map(|bytes| Shown(Some(bytes))))?;
         }
         Some(start..self.cursor.at)
@@ -274,10 +272,14 @@ impl<'a> Labeller<'a> {
     fn rest(&mut self, label: &str) {
         let left = self.cursor.left();
         if left > 0 || label == Field::Payload.name() {
-            self.field(label, |cursor| {
-                cursor.take(left).map(|_| crate::text::counted(left, "byte"))
-            });
+            self.opaque(label, left);
         }
+    }
+
+    fn opaque(&mut self, label: &str, length: usize) -> Option<String> {
+        self.field(label, |cursor| {
+            cursor.take(length).map(|_| crate::text::counted(length, "byte"))
+        })
     }
 
     fn field<T: fmt::Display>(

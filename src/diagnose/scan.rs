@@ -153,7 +153,11 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
                 let condition = match (is_cut, position) {
                     (true, 0) => Some(Condition::OnlyACutBatch),
                     (true, _) => Some(Condition::CutLastBatch),
-                    (false, 0) if !head.is_plausible() => Some(Condition::NotALog),
+                    (false, 0)
+                        if !head.is_plausible() && (stop.is_none() || head.bytes[MAGIC_AT] > 2) =>
+                    {
+                        Some(Condition::NotALog)
+                    }
                     _ => None,
                 };
                 if let Some(condition) = condition {

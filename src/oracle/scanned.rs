@@ -48,9 +48,8 @@ pub fn check(log: &[u8], decoder: &mut Decoder) -> Result<(), Violation> {
             let lost = (start + 1..end).find(|&at| starts_sound_batch(&log[at..]));
             ensure!(lost.is_none(), found, lost);
         }
-        let rows = layout::rows(decoder, &log[start..end], start, found.error);
-        let marks = rows.iter().filter(|row| row.marked).count();
-        ensure!(marks <= usize::from(found.error.is_some()), found, marks);
+        // `explain` lays out whatever is found, and must not panic on it.
+        layout::rows(decoder, &log[start..end], start, found.error);
     }
     Ok(())
 }

@@ -35,10 +35,10 @@ pub fn witness(name: &str) -> PathBuf {
 
 /// The one place where `anchor` stands in `source`, spaces aside.
 fn locate(source: &str, anchor: &str) -> Result<Range<usize>> {
-    let dense =
-        |text: &str| text.bytes().zip(0..).filter(|(byte, _)| !byte.is_ascii_whitespace()).unzip();
-    let ((haystack, positions), (needle, _)): ((Vec<u8>, Vec<usize>), (Vec<u8>, Vec<usize>)) =
-        (dense(source), dense(anchor));
+    let dense = |text: &str| -> (Vec<u8>, Vec<usize>) {
+        text.bytes().zip(0..).filter(|(byte, _)| !byte.is_ascii_whitespace()).unzip()
+    };
+    let ((haystack, positions), (needle, _)) = (dense(source), dense(anchor));
     let starts: Vec<_> =
         (0..haystack.len()).filter(|&start| haystack[start..].starts_with(&needle)).collect();
     let [start] = starts[..] else { bail!("`{anchor}` stands {} times", starts.len()) };
