@@ -12,10 +12,13 @@ pub fn run(log: &[u8]) {
     thread_local!(static KAFKA: RefCell<Process> = RefCell::new(start()));
     crate::run(crate::target("segment"), log);
     let requests: Vec<_> = Entry::ALL.iter().map(|&entry| (entry, log)).collect();
-    let replies = KAFKA.with_borrow_mut(|kafka| kafka.ask_all(&requests)).unwrap_or_else(|halt| fail(halt));
+    let replies =
+        KAFKA.with_borrow_mut(|kafka| kafka.ask_all(&requests)).unwrap_or_else(|halt| fail(halt));
     for (&entry, reply) in Entry::ALL.iter().zip(replies) {
         let ours = crate::ORACLE.with_borrow_mut(|oracle| oracle.verdict(entry, log));
-        if let Err(difference) = parity::compare(&ours.records, ours.next_offset, ours.defect(), &reply) {
+        if let Err(difference) =
+            parity::compare(&ours.records, ours.next_offset, ours.defect(), &reply)
+        {
             fail(format!("through {entry}: {difference}"));
         }
     }

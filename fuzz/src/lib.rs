@@ -32,7 +32,6 @@ macro_rules! structured_target {
     };
 }
 
-
 thread_local! {
     static ORACLE: RefCell<Oracle> = RefCell::default();
     static GUIDE: RefCell<Decoder> = RefCell::new(Decoder::with_limit(FUZZING_LIMIT));

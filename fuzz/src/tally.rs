@@ -46,13 +46,15 @@ impl Tally {
     }
 
     fn write(&self) {
-        let first_raised: BTreeMap<_, _> = self.first_raised.iter().map(|(id, at)| (id.name(), at)).collect();
+        let first_raised: BTreeMap<_, _> =
+            self.first_raised.iter().map(|(id, at)| (id.name(), at)).collect();
         let tally = serde_json::json!({
             "seconds": self.started.elapsed().as_secs_f64(),
             "runs": self.runs,
             "inside_compressed": self.inside_compressed,
             "first_raised": first_raised,
         });
-        std::fs::write(&self.path, tally.to_string()).expect("BATCHFUZZ_TALLY names a writable file");
+        std::fs::write(&self.path, tally.to_string())
+            .expect("BATCHFUZZ_TALLY names a writable file");
     }
 }

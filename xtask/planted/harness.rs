@@ -26,14 +26,19 @@ macro_rules! outcome {
                         (batch.header.next_offset(), batch.header.is_control()).hash(&mut hash);
                         for record in batch.records() {
                             (record.offset, record.timestamp, record.sequence).hash(&mut hash);
-                            let sum = |bytes: Option<&[u8]>| bytes.map(|bytes| (bytes.len(), bytes.last().copied()));
+                            let sum = |bytes: Option<&[u8]>| {
+                                bytes.map(|bytes| (bytes.len(), bytes.last().copied()))
+                            };
                             (sum(record.key), sum(record.value)).hash(&mut hash);
-                            record.headers.for_each(|one| (one.key, sum(one.value)).hash(&mut hash));
+                            record
+                                .headers
+                                .for_each(|one| (one.key, sum(one.value)).hash(&mut hash));
                         }
                     }
                     Err(error) => {
-                        inside |= matches!(error.position, $side::decode::Position::Decompressed(_))
-                            || error.id() == ErrorId::WrapperOffsetTooSmall;
+                        inside |=
+                            matches!(error.position, $side::decode::Position::Decompressed(_))
+                                || error.id() == ErrorId::WrapperOffsetTooSmall;
                         (error.id() as u8, error.defect.numbers).hash(&mut hash);
                     }
                 }

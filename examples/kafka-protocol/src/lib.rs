@@ -18,7 +18,9 @@ impl Subject for KafkaProtocol {
 
     fn decode(&mut self, _: Entry, log: &[u8]) -> Reply {
         match RecordBatchDecoder::decode_all(&mut Bytes::copy_from_slice(log)) {
-            Ok(batches) => Reply::accepted(batches.into_iter().flat_map(|batch| batch.records).map(convert).collect()),
+            Ok(batches) => Reply::accepted(
+                batches.into_iter().flat_map(|batch| batch.records).map(convert).collect(),
+            ),
             Err(error) => Reply::refused(error),
         }
     }
@@ -31,7 +33,9 @@ fn convert(record: kafka_protocol::records::Record) -> Record {
         timestamp: record.timestamp,
         key: record.key.map(Vec::from),
         value: record.value.map(Vec::from),
-        headers: headers.map(|(key, value)| Header(key.as_bytes().into(), value.map(Vec::from))).collect(),
+        headers: headers
+            .map(|(key, value)| Header(key.as_bytes().into(), value.map(Vec::from)))
+            .collect(),
         control: record.control,
     }
 }

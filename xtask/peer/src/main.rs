@@ -8,7 +8,11 @@ use kafka_protocol::records::RecordBatchDecoder;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let args: Vec<_> = std::env::args().collect();
     let (log, seconds): (_, f64) = (Bytes::from(std::fs::read(&args[1])?), args[2].parse()?);
-    let weigh = |bytes: &Option<Bytes>| bytes.as_ref().map_or(-1, |bytes| bytes.len() as i64 + bytes.last().map_or(0, |&last| last.into()));
+    let weigh = |bytes: &Option<Bytes>| {
+        bytes
+            .as_ref()
+            .map_or(-1, |bytes| bytes.len() as i64 + bytes.last().map_or(0, |&last| last.into()))
+    };
     let (started, mut best, mut sum) = (Instant::now(), f64::MAX, 0_i64);
     while started.elapsed().as_secs_f64() < seconds {
         let (pass, mut rest) = (Instant::now(), log.clone());
@@ -16,7 +20,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         while !rest.is_empty() {
             for record in RecordBatchDecoder::decode(&mut rest)?.records {
                 let headers: i64 = record.headers.values().map(|value| 1 + weigh(value)).sum();
-                sum = sum.wrapping_add(record.offset + record.timestamp + weigh(&record.key) + weigh(&record.value) + headers);
+                sum = sum.wrapping_add(
+                    record.offset
+                        + record.timestamp
+                        + weigh(&record.key)
+                        + weigh(&record.value)
+                        + headers,
+                );
             }
         }
         best = best.min(pass.elapsed().as_secs_f64());
