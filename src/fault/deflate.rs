@@ -9,6 +9,8 @@ use crate::encode::pack::crc32;
 
 const GZIP: Place = Place::ANY.packed(&[Codec::Gzip]);
 const RUN: &[u8] = b"aaaa";
+/// The code in which the header gives the lengths of the others. Each symbol takes 3 bits.
+const LENGTH_SYMBOLS: [usize; 8] = [0, 1, 2, 8, 9, 16, 17, 18];
 const END_OF_BLOCK: usize = 256;
 const MATCH_OF_THREE: usize = 257;
 
@@ -22,7 +24,7 @@ faults! {
     "deflate-distances-few" on GZIP,
     "A deflate block has under two distance codes, and may use one that it lacks.", |site| {
         let (used_distances, distance_bit) = site.pick(&[(1, 1), (0, 0), (1, 0)]);
-        let code = Code { literals: 258, distances: 2, used_distances, distance_bit };
+        let code = Code { literals: 286, distances: 2, used_distances, distance_bit };
         rewrite(site, &code, distance_bit < used_distances)
     }
     "deflate-trailer-repeated" on GZIP, "A second copy of the gzip trailer follows.", |site| {
@@ -41,6 +43,7 @@ faults! {
 const ORDINARY: Code = Code { literals: 258, distances: 2, used_distances: 2, distance_bit: 0 };
 
 struct Code {
+    /// 258, or at least 278.
     literals: usize,
     distances: usize,
     used_distances: usize,
@@ -71,24 +74,23 @@ fn block(mut body: &[u8], code: &Code) -> Vec<u8> {
     {
         bits.number(value, width);
     }
-    let lengths = [0, 1, 8, 9];
-    for length in [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1] {
-        bits.number(if lengths.contains(&length) { 2 } else { 0 }, 3);
+    for symbol in [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1] {
+        bits.number(if LENGTH_SYMBOLS.contains(&symbol) { 3 } else { 0 }, 3);
     }
-    for symbol in 0..code.literals {
-        bits.codeword(
-            if symbol < 254 {
-                2
-            } else if symbol <= MATCH_OF_THREE {
-                3
-            } else {
-                0
-            },
-            2,
-        );
+    // Symbol 16 repeats the last length 3 to 6 times; 17 and 18 are runs of 3 and 11 zeros or more.
+    bits.length(8);
+    for run in [[6; 41].as_slice(), &[4, 3]].concat() {
+        bits.length(16);
+        bits.number(run - 3, 2);
     }
-    (0..code.distances)
-        .for_each(|symbol| bits.codeword(usize::from(symbol < code.used_distances), 2));
+    (254..=MATCH_OF_THREE).for_each(|_| bits.length(9));
+    if let Some(unused) = code.literals.checked_sub(MATCH_OF_THREE + 1 + 9 + 11) {
+        bits.length(17);
+        bits.number(9 - 3, 3);
+        bits.length(18);
+        bits.number(unused, 7);
+    }
+    (0..code.distances).for_each(|symbol| bits.length(usize::from(symbol < code.used_distances)));
     while let Some(&byte) = body.first() {
         bits.symbol(byte.into());
         let is_run = body.starts_with(RUN);
@@ -112,6 +114,10 @@ impl Bits {
 
     fn codeword(&mut self, value: usize, width: usize) {
         self.0.extend((0..width).rev().map(|bit| (value >> bit & 1) as u8));
+    }
+
+    fn length(&mut self, symbol: usize) {
+        self.codeword(LENGTH_SYMBOLS.partition_point(|&lower| lower < symbol), 3);
     }
 
     fn symbol(&mut self, symbol: usize) {

@@ -23,6 +23,8 @@ use crate::corpus;
 
 /// Cases are sent, and seeded, in rounds of this many.
 const ROUND: u64 = 500;
+/// Kafka leaks a zstd stream with each negative count, so its process is replaced now and then.
+const CASES_A_JVM: usize = 2_000_000;
 const MAX_INPUT: usize = 4096;
 const MAX_DIFFERENCES: usize = 3;
 
@@ -141,6 +143,9 @@ pub fn run(args: &Args) -> Result<bool> {
             let inputs = source.round(args.seed.rotate_left(40) ^ round);
             judge.compare(&inputs)?;
             count += inputs.len();
+            if count.is_multiple_of(CASES_A_JVM) {
+                judge = Judge::new(&totals)?;
+            }
         }
     })?;
     let rate = counts.iter().sum::<usize>() as f64 / started.elapsed().as_secs_f64();

@@ -16,7 +16,8 @@ pub fn inflate_whole(
 ) -> Option<()> {
     let (before, [.., a, b, c, d]) = payload.split_last_chunk::<8>()?;
     let size = u32::from_le_bytes([*a, *b, *c, *d]) as usize;
-    if size > MAX_STEP || !is_one_strict_block(before.get(data_at..)?)? {
+    // With any output, the literals have two codewords or more.
+    if !(1..=MAX_STEP).contains(&size) || !is_one_strict_block(before.get(data_at..)?)? {
         return None;
     }
     let room = output.room(size);
@@ -44,7 +45,7 @@ fn is_one_strict_block(data: &[u8]) -> Option<bool> {
     let table = length_code(&lengths)?;
 
     // With two codewords or more, libdeflate too insists that a code is complete.
-    let (mut at, mut previous, mut used_literals, mut used_distances) = (0, 0, 0, 0);
+    let (mut at, mut previous, mut used_distances) = (0, 0, 0);
     while at < literals + distances {
         let symbol = table[bits.peek()? & 0x7f];
         bits.at += usize::from(lengths[usize::from(symbol)]);
@@ -56,11 +57,10 @@ fn is_one_strict_block(data: &[u8]) -> Option<bool> {
             length => (length, 1),
         };
         let of_literals = run.min(literals.saturating_sub(at));
-        used_literals += of_literals * usize::from(previous != 0);
         used_distances += (run - of_literals) * usize::from(previous != 0);
         at += run;
     }
-    Some(used_literals > 1 && used_distances > 1)
+    Some(used_distances > 1)
 }
 
 /// The symbol for each 7 bits of input, if the code of these lengths is complete.
