@@ -169,7 +169,8 @@ fn a_zstd_verdict_does_not_hang_on_the_batch_before() {
             .map(|defect| defect.cause)
     };
     let narrow_then_wide = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0, 1, 0, 0], &wide[..]].concat();
-    for before in [&wide, &narrow_then_wide] {
+    let then_cut = narrow_then_wide[..narrow_then_wide.len() - 1].to_vec();
+    for before in [&wide, &narrow_then_wide, &then_cut] {
         let mut decoder = Decoder::new();
         assert_eq!(cause(&mut decoder, before), None);
         assert_eq!(cause(&mut decoder, &narrow), Some(Some(Cause::ZstdInvalid)));

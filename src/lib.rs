@@ -18,7 +18,7 @@
 //! let built = case.build().unwrap();
 //! let verdict = Verdict::of(&mut Decoder::new(), case.entry, &built.bytes);
 //! assert_eq!(built.predicted.compare(&verdict), None);
-//! # arbitrary::Result::Ok(())
+//! # Ok::<(), arbitrary::Error>(())
 //! ```
 //!
 //! # Features

@@ -60,7 +60,7 @@ fn is_one_strict_block(data: &[u8]) -> Option<bool> {
         used_distances += (run - of_literals) * usize::from(previous != 0);
         at += run;
     }
-    Some(used_distances > 1)
+    Some(at == literals + distances && used_distances > 1)
 }
 
 /// The symbol for each 7 bits of input, if the code of these lengths is complete.

@@ -82,8 +82,8 @@ impl<'a> Reader<'a> {
             output.room(length).copy_from_slice(block);
             length
         } else {
-            // A byte yields at most 255. liblz4 is stricter near the end of its room, hence one more.
-            let room = output.room(self.max_block_size.min(255 * (length + 1)));
+            // A byte yields at most 255, and several in every block yield far less.
+            let room = output.room(self.max_block_size.min(255 * length));
             lz4::block::decompress_to_buffer(block, Some(room.len() as i32), room)
                 .map_err(|_| broken(Cause::Lz4Block, at))?
         };

@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         }
         if frame_ended {
             output.quirks.add_if(!frame.starts_with(MAGIC), Quirk::OddCodecFraming);
-            self.context.window.take_if(|_| self.input.left() > 0);
+            self.context.window.take_if(|_| self.input.left() != 0);
             (self.frame_start, self.content_start) = (self.input.at, output.filled);
             self.frame_ended_in_slice = true;
             self.needs_slice = self.input.at == self.slice_end;

@@ -39,25 +39,18 @@ pub enum Search {
     PlainFromNothing,
     PlainWithSeeds,
     Structured,
-    StructuredWithCorpus,
     Properties,
 }
 
 impl Search {
-    const ALL: [Self; 5] = [
-        Self::PlainFromNothing,
-        Self::PlainWithSeeds,
-        Self::Structured,
-        Self::StructuredWithCorpus,
-        Self::Properties,
-    ];
+    const ALL: [Self; 4] =
+        [Self::PlainFromNothing, Self::PlainWithSeeds, Self::Structured, Self::Properties];
 
     fn name(self) -> &'static str {
         match self {
             Self::PlainFromNothing => "Plain, no seeds",
             Self::PlainWithSeeds => "Plain, seeds, CRCs off",
-            Self::Structured => "batchfuzz, no seeds",
-            Self::StructuredWithCorpus => "batchfuzz, corpus/",
+            Self::Structured => "batchfuzz fuzzer",
             Self::Properties => "batchfuzz properties",
         }
     }
@@ -68,19 +61,13 @@ struct Bench {
     limit: Duration,
     /// What Kafka's own writer made, in every format.
     golden: Vec<(String, Vec<u8>)>,
-    corpus: Vec<(String, Vec<u8>)>,
 }
 
 pub fn run(args: &Args) -> Result<bool> {
     let bugs = plant::list()?;
     // The libraries are those of the fuzz targets, so they are built once.
     let programs = fuzzer::build(&plant::copy(&bugs)?, &checkout::path("fuzz/target"))?;
-    let bench = Bench {
-        programs,
-        limit: args.limit,
-        golden: corpus::golden_files()?,
-        corpus: corpus::every_case()?,
-    };
+    let bench = Bench { programs, limit: args.limit, golden: corpus::golden_files()? };
     if args.depth {
         return bench.depth();
     }
@@ -118,7 +105,7 @@ impl Bench {
     /// A run in the empty directory `scratch`, which then has `corpus` and `findings` in it.
     fn command(&self, search: Search, bug: Option<usize>, scratch: &Path) -> Result<Command> {
         let program = match search {
-            Search::Structured | Search::StructuredWithCorpus => "structured",
+            Search::Structured => "structured",
             Search::Properties => "properties",
             _ => "plain",
         };
@@ -128,13 +115,8 @@ impl Bench {
         command.arg("-malloc_limit_mb=64").envs(bug.map(|bug| ("BUG", bug.to_string())));
         if search == Search::PlainWithSeeds {
             command.env("CRC_OFF", "1");
+            self.golden.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
         }
-        let seeds = match search {
-            Search::PlainWithSeeds => &self.golden[..],
-            Search::StructuredWithCorpus => &self.corpus,
-            _ => &[],
-        };
-        seeds.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
         Ok(command)
     }
 

@@ -44,9 +44,8 @@ impl Results<'_> {
             total("**geometric mean**", &|search| format!("{:.3}", mean(search))),
         ];
         let mut text = table(&header, rows.chain(totals));
-        for ours in [Search::Structured, Search::StructuredWithCorpus, Search::Properties]
-            .into_iter()
-            .filter(|_| self.searches.len() > 1)
+        for ours in
+            [Search::Structured, Search::Properties].into_iter().filter(|_| self.searches.len() > 1)
         {
             let by_both: Vec<_> = self
                 .of(Search::PlainWithSeeds)
@@ -71,7 +70,6 @@ impl Results<'_> {
         let colours = [
             RGBColor(140, 140, 140),
             RGBColor(213, 94, 0),
-            RGBColor(86, 180, 233),
             RGBColor(0, 114, 178),
             RGBColor(0, 158, 115),
         ];
@@ -121,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_time_out_counts_as_the_limit_in_one_ratio_and_not_at_all_in_the_other() {
-        let row = |baseline| vec![None, baseline, Some(0.1), Some(0.1), Some(0.1)];
+        let row = |baseline| vec![None, baseline, Some(0.1), Some(0.1)];
         let medians = vec![row(Some(0.4)), row(None)];
         let results = Results { names: &["a", "b"], searches: &Search::ALL, medians, limit: 10.0 };
         assert!(
