@@ -103,7 +103,7 @@ impl Results<'_> {
         }
         chart
             .configure_series_labels()
-            .position(SeriesLabelPosition::LowerRight)
+            .position(SeriesLabelPosition::UpperLeft)
             .background_style(WHITE)
             .label_font(font)
             .draw()?;
