@@ -18,6 +18,9 @@ pub struct Args {
     /// One trial of batchfuzz's fuzzer alone. Exits with 1 if it misses a bug
     #[arg(long)]
     quick: bool,
+    /// Leave out the baseline with no seeds, whose time-outs take most of a run
+    #[arg(long)]
+    seeded_only: bool,
     /// Only check that every patch applies and shows on its witness
     #[arg(long)]
     check: bool,
@@ -84,8 +87,11 @@ pub fn run(args: &Args) -> Result<bool> {
     if args.check {
         return Ok(true);
     }
-    let (searches, trials) =
-        if args.quick { (&[Search::Structured][..], 1) } else { (&Search::ALL[..], args.trials) };
+    let (searches, trials) = if args.quick {
+        (&[Search::Structured][..], 1)
+    } else {
+        (&Search::ALL[usize::from(args.seeded_only)..], args.trials)
+    };
     let medians = checkout::in_parallel(checkout::cores(), &chosen, |&(index, name)| {
         eprintln!("{name}");
         searches.iter().map(|&search| bench.median(search, index, trials)).collect()
@@ -112,7 +118,8 @@ impl Bench {
         let (corpus, findings) = (scratch.join("corpus"), scratch.join("findings"));
         [&corpus, &findings].into_iter().try_for_each(fs::create_dir)?;
         let mut command = fuzzer::command(&self.programs.join(program), &findings);
-        command.arg("-malloc_limit_mb=64").envs(bug.map(|bug| ("BUG", bug.to_string())));
+        // Above the 128 MiB window that libzstd may reserve with no bug at all.
+        command.arg("-malloc_limit_mb=256").envs(bug.map(|bug| ("BUG", bug.to_string())));
         if search == Search::PlainWithSeeds {
             command.env("CRC_OFF", "1");
             self.golden.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
@@ -181,7 +188,13 @@ impl Bench {
             .map(str::parse::<f64>)
             .sum::<Result<_, _>>()
             .context("bash gave no time")?;
-        let found = !checkout::files(&scratch.path().join("findings"))?.is_empty();
+        let finding = checkout::files(&scratch.path().join("findings"))?.pop();
+        let found = finding.is_some();
+        if let Some(file) = finding.filter(|_| search != Search::Properties) {
+            let control = tempfile::tempdir()?;
+            let unpatched = self.command(search, None, control.path())?.arg(file).output()?;
+            ensure!(unpatched.status.success(), "a finding for bug {bug} fails with no bug too");
+        }
         ensure!(
             found || seconds > 0.9 * self.limit.as_secs() as f64,
             "a trial ended early with no finding: {timed:?}"
@@ -194,7 +207,7 @@ impl Bench {
             let file = scratch.join("tally");
             checkout::output(
                 command
-                    .arg("-max_total_time=20")
+                    .arg("-max_total_time=10")
                     .arg(scratch.join("corpus"))
                     .env("BATCHFUZZ_TALLY", &file),
             )?;
