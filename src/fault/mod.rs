@@ -108,6 +108,11 @@ impl FaultKind {
             .flatten()
     }
 
+    /// Whether the edit can grow its batch to many kilobytes.
+    pub(crate) fn is_bulky(&self) -> bool {
+        read_ahead::FAULTS.iter().any(|kind| kind.name == self.name)
+    }
+
     /// The kind with this name.
     pub fn named(name: &str) -> Option<&'static Self> {
         Self::all().find(|kind| kind.name == name)

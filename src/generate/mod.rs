@@ -33,6 +33,13 @@ pub struct Settings {
     pub compress: bool,
 }
 
+impl Settings {
+    /// Whether logs are kept tiny, for the sake of many runs a second.
+    pub(crate) fn is_small(&self) -> bool {
+        self.max_bytes < 1000
+    }
+}
+
 impl Default for Settings {
     /// Fetch responses, up to just past Kafka's default batch limit of 1 MiB.
     fn default() -> Self {
@@ -77,7 +84,8 @@ impl Generator {
             let places: Vec<_> = sites.iter().copied().filter(admitted).collect();
             (!places.is_empty()).then_some((kind, places))
         };
-        let faults = FaultKind::all().filter_map(places).collect();
+        let affordable = |kind: &&FaultKind| !(settings.is_small() && kind.is_bulky());
+        let faults = FaultKind::all().filter(affordable).filter_map(places).collect();
         Self { settings: Settings { entries, ..settings.clone() }, formats, faults }
     }
 

@@ -114,7 +114,9 @@ impl Mutator {
             return Some(log);
         }
         let (mut batches, mut rest) = open::split(log);
-        if batches.is_empty() || dice.one_in(4) {
+        // Generating costs more than editing.
+        let fresh_odds = if self.generator.settings.is_small() { 16 } else { 4 };
+        if batches.is_empty() || dice.one_in(fresh_odds) {
             return self.generated(dice);
         }
         let index = dice.below(batches.len());
