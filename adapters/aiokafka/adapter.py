@@ -11,6 +11,7 @@ from base64 import b64decode, b64encode
 from importlib.metadata import version
 
 from aiokafka.consumer.fetcher import READ_UNCOMMITTED, PartitionRecords
+from aiokafka.errors import RecordTooLargeError
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import ConsumerRecord, TopicPartition
 
@@ -26,15 +27,19 @@ GREETING: Json = {
     "reports_next_offset": True,
 }
 
-# The consumer drops records below its position, so start below them all.
-START_POSITION = -(2**63)
+# The consumer drops records below its position, which is never under 0.
+START_POSITION = 0
 
 
 def consume(data: bytes) -> tuple[list[ConsumerRecord], int]:
     """Return the records and the position of the next fetch."""
+    batches = MemoryRecords(data)
+    # The Fetcher makes this check before it reads any record.
+    if data and not batches.has_next():
+        raise RecordTooLargeError("There are some messages at [Partition=Offset]")
     partition = PartitionRecords(
         tp=TopicPartition("topic", 0),
-        records=MemoryRecords(data),
+        records=batches,
         aborted_transactions=None,
         fetch_offset=START_POSITION,
         key_deserializer=None,

@@ -37,7 +37,7 @@ func consume(data []byte) ([]record, int64, error) {
 
 func convert(fetched *kgo.Record) record {
 	timestamp := fetched.Timestamp.UnixMilli()
-	if fetched.Attrs.TimestampType() < 0 {
+	if fetched.Timestamp.IsZero() {
 		timestamp = noTimestamp
 	}
 	headers := []header{}

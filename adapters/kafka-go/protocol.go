@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math"
 	"os"
 	"runtime/debug"
 	"strings"
 )
 
 const (
-	// A consumer drops records below its position, so start below them all.
-	startPosition = math.MinInt64
+	// A consumer drops records below its position, which is never under 0.
+	startPosition = 0
 	noTimestamp   = -1
 )
 

@@ -10,6 +10,7 @@ from base64 import b64decode, b64encode
 from importlib.metadata import version
 
 from kafka.consumer.fetcher import ConsumerRecord, Fetcher
+from kafka.errors import KafkaError
 from kafka.record import MemoryRecords
 from kafka.structs import TopicPartition
 
@@ -25,14 +26,18 @@ GREETING: Json = {
     "reports_next_offset": True,
 }
 
-# The consumer drops records below its position, so start below them all.
-START_POSITION = -(2**63)
+# The consumer drops records below its position, which is never under 0.
+START_POSITION = 0
 
 
 def consume(data: bytes) -> tuple[list[ConsumerRecord], int]:
     """Return the records and the position of the next fetch."""
+    batches = MemoryRecords(data)
+    # The Fetcher makes this check before it reads any record.
+    if data and not batches.has_next():
+        raise KafkaError("Failed to make progress reading messages")
     partition = Fetcher.PartitionRecords(
-        START_POSITION, TopicPartition("topic", 0), MemoryRecords(data)
+        START_POSITION, TopicPartition("topic", 0), batches
     )
     records: list[ConsumerRecord] = []
     # An error that follows some records is raised by the next take().

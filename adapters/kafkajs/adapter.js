@@ -32,8 +32,8 @@ const GREETING = {
   reports_next_offset: true,
 };
 
-// The consumer drops records below its position, so start below them all.
-const START_POSITION = String(-(2n ** 63n));
+// The consumer drops records below its position, which is never under 0.
+const START_POSITION = "0";
 
 /**
  * @param {Buffer} data

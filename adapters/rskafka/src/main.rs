@@ -38,28 +38,37 @@ fn verdict(data: Vec<u8>) -> Value {
         Ok(Records(batches)) => batches,
         Err(error) => return refusal("ReadError", &error.to_string()),
     };
-    let Some(mut records) = consumer_records(batches) else {
-        return refusal("InvalidResponse", "a timestamp is out of range");
+    let mut records = match consumer_records(batches) {
+        Ok(records) => records,
+        Err(message) => return refusal("InvalidResponse", &message),
     };
     records.sort_by_key(|record| record.offset);
     let position = records.last().map(|last| last.offset.wrapping_add(1));
     acceptance(&records.iter().map(encode_record).collect::<Vec<_>>(), position)
 }
 
-/// `None` if a timestamp does not fit a `DateTime`, which fails the whole fetch.
-fn consumer_records(batches: Vec<RecordBatch>) -> Option<Vec<RecordAndOffset>> {
+/// A timestamp that does not fit a `DateTime` fails the whole fetch.
+fn consumer_records(batches: Vec<RecordBatch>) -> Result<Vec<RecordAndOffset>, String> {
     let mut consumed = Vec::new();
     for batch in batches {
         let ControlBatchOrRecords::Records(stored_records) = batch.records else {
             continue;
         };
         for stored in stored_records {
-            let millis = batch.first_timestamp.checked_add(stored.timestamp_delta)?;
+            let offset = batch.base_offset.wrapping_add(stored.offset_delta.into());
+            // The consumer drops records below its position, which is never under 0.
+            if offset < 0 {
+                continue;
+            }
+            let millis = batch.first_timestamp.checked_add(stored.timestamp_delta);
+            let millis = millis.ok_or("Timestamp overflow")?;
+            let timestamp = DateTime::from_timestamp_millis(millis)
+                .ok_or_else(|| format!("Not a valid timestamp ({millis})"))?;
             let headers = stored.headers.into_iter();
             consumed.push(RecordAndOffset {
-                offset: batch.base_offset.wrapping_add(stored.offset_delta.into()),
+                offset,
                 record: Record {
-                    timestamp: DateTime::from_timestamp_millis(millis)?,
+                    timestamp,
                     key: stored.key,
                     value: stored.value,
                     headers: headers.map(|header| (header.key, header.value)).collect(),
@@ -67,7 +76,7 @@ fn consumer_records(batches: Vec<RecordBatch>) -> Option<Vec<RecordAndOffset>> {
             });
         }
     }
-    Some(consumed)
+    Ok(consumed)
 }
 
 fn encode_record(RecordAndOffset { record, offset }: &RecordAndOffset) -> Value {
