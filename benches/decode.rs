@@ -51,7 +51,7 @@ fn read(decoder: &mut Decoder, log: &[u8]) -> Result<i64, batchfuzz::decode::Err
 /// The outer CRC and decompression alone, with the fastest libraries, on what Kafka writes.
 struct Floor {
     output: Vec<u8>,
-    gzip: libdeflater::Decompressor,
+    gzip: sirocco::inflate::Decoder,
     zstd: zstd::bulk::Decompressor<'static>,
 }
 
@@ -59,7 +59,7 @@ impl Floor {
     fn new() -> std::io::Result<Self> {
         Ok(Self {
             output: vec![0; 4 << 20],
-            gzip: libdeflater::Decompressor::new(),
+            gzip: sirocco::inflate::Decoder::new(sirocco::Format::Gzip),
             zstd: zstd::bulk::Decompressor::new()?,
         })
     }
@@ -82,7 +82,10 @@ impl Floor {
                 _ => Default::default(),
             };
             match codec {
-                1 => sum += self.gzip.gzip_decompress(payload, &mut self.output)? as i64,
+                1 => {
+                    sum +=
+                        self.gzip.decompress(payload, &mut self.output, true)?.output.len() as i64
+                }
                 4 => sum += self.zstd.decompress_to_buffer(payload, &mut self.output[..])? as i64,
                 _ => {}
             }

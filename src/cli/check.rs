@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use batchfuzz::Decoder;
-use batchfuzz::diagnose::{Event, Severity};
+use batchfuzz::diagnose::{Event, Finding, Severity};
 use batchfuzz::text::{counted, printable};
 use indicatif::{HumanBytes, ProgressBar};
 
@@ -97,7 +97,7 @@ impl Checker<'_> {
 
     fn check(&self, path: &Path, decoder: &mut Decoder) -> io::Result<()> {
         let file = input::open(path)?;
-        let (name, size) = (input::name_of(path), file.metadata()?.len());
+        let size = file.metadata()?.len();
         let (mut held, mut batches, mut records, mut shown) = (Vec::new(), 0, 0, 0);
         let result = input::scan(&file, decoder, &mut |event| {
             let position = match event {
@@ -107,15 +107,7 @@ impl Checker<'_> {
                     batch.position as u64
                 }
                 Event::Finding(finding) => {
-                    self.totals().findings[finding.severity as usize] += 1;
-                    match self.args.json {
-                        true => finding::write_json(&mut held, &path.to_string_lossy(), &finding)?,
-                        false => finding::write_text(&mut held, &name, &finding)
-                            .and_then(|()| writeln!(held))?,
-                    }
-                    if held.len() > MAX_HELD {
-                        self.print(&mut held)?;
-                    }
+                    self.report(path, &finding, &mut held)?;
                     finding.position
                 }
             };
@@ -132,6 +124,18 @@ impl Checker<'_> {
         totals.batches += batches;
         totals.records += records;
         Ok(())
+    }
+
+    #[cold]
+    fn report(&self, path: &Path, finding: &Finding, held: &mut Vec<u8>) -> io::Result<()> {
+        self.totals().findings[finding.severity as usize] += 1;
+        if self.args.json {
+            finding::write_json(held, &path.to_string_lossy(), finding)?;
+        } else {
+            finding::write_text(held, &input::name_of(path), finding)?;
+            writeln!(held)?;
+        }
+        if held.len() > MAX_HELD { self.print(held) } else { Ok(()) }
     }
 
     fn print(&self, held: &mut Vec<u8>) -> io::Result<()> {

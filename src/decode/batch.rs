@@ -84,20 +84,23 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'a>> + Clone + use<'a> {
         let Self { header, content, position, .. } = *self;
-        self.slots.iter().map(move |slot| Record {
-            offset: slot.offset,
-            timestamp: slot.timestamp,
-            sequence: header.sequence_at(slot.offset),
-            key: slot.key.of(content),
-            value: slot.value.of(content),
-            headers: Headers {
-                cursor: Cursor::new(content, slot.headers_at as usize),
-                left: slot.header_count,
-            },
-            position: match header.codec {
-                Codec::None => Position::Input(position + slot.start as usize),
-                _ => Position::Decompressed(slot.start as usize),
-            },
+        self.slots.iter().map(move |slot| {
+            let bytes = &content[slot.start as usize..];
+            Record {
+                offset: slot.offset,
+                timestamp: slot.timestamp,
+                sequence: header.sequence_at(slot.offset),
+                key: slot.key.of(bytes),
+                value: slot.value.of(bytes),
+                headers: Headers {
+                    cursor: Cursor::new(bytes, slot.headers_at as usize),
+                    left: slot.header_count,
+                },
+                position: match header.codec {
+                    Codec::None => Position::Input(position + slot.start as usize),
+                    _ => Position::Decompressed(slot.start as usize),
+                },
+            }
         })
     }
 
@@ -108,11 +111,12 @@ impl<'a> Batch<'a> {
 }
 
 /// A checked record. It holds positions, since the buffer moves while it grows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Slot {
     pub offset: i64,
     pub timestamp: i64,
     pub start: u32,
+    /// These count from `start`.
     pub key: Span,
     pub value: Span,
     pub headers_at: u32,
@@ -120,26 +124,58 @@ pub(super) struct Slot {
 }
 
 pub(super) struct Index {
-    pub slots: Vec<Slot>,
+    /// Never more than the limit allows. Those from `len` on are spare.
+    slots: Vec<Slot>,
+    len: usize,
     limit: Limit,
 }
 
 impl Index {
     pub fn new(limit: Limit) -> Self {
-        Self { slots: Vec::new(), limit }
+        Self { slots: Vec::new(), len: 0, limit }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots[..self.len]
     }
 
     #[inline]
     pub fn clear(&mut self) {
-        self.slots.clear();
+        self.len = 0;
     }
 
     #[inline(always)]
     pub fn push(&mut self, slot: Slot) -> Result<(), Error> {
-        if self.slots.len() == self.limit.records() {
-            return Err(Error::new(self.limit.exceeded(), Field::Payload, slot.start as usize));
+        if self.len == self.slots.len() {
+            self.grow(slot.start as usize)?;
         }
-        self.slots.push(slot);
+        self.slots[self.len] = slot;
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Has `read` fill in spare slots until it fails, or there are `count` in all.
+    #[inline(always)]
+    pub fn fill<E>(&mut self, count: usize, mut read: impl FnMut(&mut Slot) -> Result<(), E>) {
+        let end = count.min(self.slots.len());
+        let mut spare = self.slots[self.len..end].iter_mut();
+        let stopped = spare.any(|slot| read(slot).is_err());
+        self.len = end - spare.len() - usize::from(stopped);
+    }
+
+    #[cold]
+    fn grow(&mut self, at: usize) -> Result<(), Error> {
+        const STEP: usize = 256;
+        if self.len == self.limit.records() {
+            return Err(Error::new(self.limit.exceeded(), Field::Payload, at));
+        }
+        self.slots.resize(self.limit.records().min(self.len + STEP), Slot::default());
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ pub(crate) fn array_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 }
 
 /// A key or value, by its place in a buffer that may still grow.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Span {
     pub start: u32,
     /// Negative for null.
@@ -51,13 +51,18 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.at..]
+    }
+
+    #[inline(always)]
     pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
-        let taken = self.bytes[self.at..].get(..length)?;
+        let taken = self.rest().get(..length)?;
         self.at += length;
         Some(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.take(N).map(|taken| array_at(taken, 0))
     }
@@ -83,14 +88,12 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Result<i32, BadVarint> {
-        let bits = self.unsigned::<32>()? as u32;
-        Ok((bits >> 1) as i32 ^ -((bits & 1) as i32))
+        Ok(unzigzag(self.unsigned::<32>()? & u64::from(u32::MAX)) as i32)
     }
 
     #[inline(always)]
     pub fn varlong(&mut self) -> Result<i64, BadVarint> {
-        let bits = self.unsigned::<64>()?;
-        Ok((bits >> 1) as i64 ^ -((bits & 1) as i64))
+        Ok(unzigzag(self.unsigned::<64>()?))
     }
 
     /// Nearly every varint has one or two bytes.
@@ -105,7 +108,7 @@ impl<'a> Cursor<'a> {
             self.at += 2;
             return Ok(u64::from(first - 0x80) + (u64::from(second) << 7));
         }
-        let (bits, length, overlong) = long_varint::<BITS>(&self.bytes[self.at..])?;
+        let (bits, length, overlong) = long_varint::<BITS>(self.rest())?;
         self.at += usize::from(length);
         self.quirks.add_if(overlong, Quirk::OverlongVarint);
         Ok(bits)
@@ -126,4 +129,9 @@ fn long_varint<const BITS: u32>(bytes: &[u8]) -> Result<(u64, u8, bool), BadVari
         }
     }
     Err(BadVarint::TooLong(bits))
+}
+
+#[inline(always)]
+pub(super) fn unzigzag(bits: u64) -> i64 {
+    (bits >> 1) as i64 ^ -((bits & 1) as i64)
 }

@@ -65,6 +65,11 @@ impl Error {
     /// The same error, for an input that starts `start` bytes into a longer one.
     pub fn in_batch_at(mut self, start: usize) -> Self {
         self.batch_position += start;
+        self.shifted(start)
+    }
+
+    /// The same error, found in a slice that starts `start` bytes into the batch.
+    pub(super) fn shifted(mut self, start: usize) -> Self {
         if let Position::Input(at) = &mut self.position {
             *at += start;
         }

@@ -33,10 +33,10 @@ pub(super) fn decode<'a>(
         let inner_quirks;
         (content, inner_quirks) = read_wrapper(message, header, checks_crc, codecs, index)?;
         quirks |= inner_quirks;
-        header.base_offset = index.slots[0].offset;
+        header.base_offset = index.slots()[0].offset;
     }
     quirks.add_if(header.base_offset < 0 || header.next_offset() <= 0, Quirk::NegativeOffset);
-    Ok(Batch { header, position: 0, bytes, quirks, content, slots: &index.slots })
+    Ok(Batch { header, position: 0, bytes, quirks, content, slots: index.slots() })
 }
 
 /// Indexes the inner messages, and gives the decompressed bytes.
@@ -62,7 +62,7 @@ fn read_wrapper<'a>(
         index.push(shifted).map_err(|error| error.decompressed(0))?;
         start += inner.0.len();
     }
-    quirks |= offset_quirks(&header, &index.slots);
+    quirks |= offset_quirks(&header, index.slots());
     Ok((content, quirks))
 }
 
@@ -195,10 +195,9 @@ impl<'a> Message<'a> {
     #[inline(always)]
     fn slot(self, start: usize, quirks: &mut Quirks) -> Result<Slot, Error> {
         let start = start as u32;
-        let placed = |span: Span| Span { start: start + span.start, ..span };
         let mut cursor = self.at_key();
-        let key = placed(blob(&mut cursor, Field::KeyLength)?);
-        let value = placed(blob(&mut cursor, Field::ValueLength)?);
+        let key = blob(&mut cursor, Field::KeyLength)?;
+        let value = blob(&mut cursor, Field::ValueLength)?;
         *quirks |= cursor.quirks;
         quirks.add_if(cursor.left() > 0, Quirk::BytesAfterValue);
         let (offset, timestamp) = (frame::offset(self.0), self.timestamp());

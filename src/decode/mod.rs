@@ -23,10 +23,12 @@ mod codec;
 mod control;
 pub(crate) mod cursor;
 mod error;
+mod fields;
 pub mod frame;
 mod legacy;
 mod record;
 mod v2;
+mod v2_record;
 
 pub use batch::{Batch, BatchHeader};
 pub use control::Control;

@@ -83,6 +83,7 @@ impl<'a, S: Source + ?Sized> Footing<'a, S> {
     }
 
     /// The scan has reached `position`, and will not come back.
+    #[inline]
     pub fn advance(&mut self, position: u64) {
         self.legacy.forget_before(position);
         self.v2.forget_before(position);

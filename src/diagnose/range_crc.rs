@@ -39,6 +39,7 @@ impl RangeCrc {
     }
 
     /// Promises that no later range starts before `position`.
+    #[inline]
     pub fn forget_before(&mut self, position: u64) {
         if position >= self.position_of(self.prefixes.len() - 1) {
             self.origin = position;

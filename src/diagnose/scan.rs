@@ -1,11 +1,12 @@
 //! Reads a segment as Kafka does, and goes on where Kafka would stop.
 
 use std::io;
+use std::ops::{Range, RangeInclusive};
 
 use super::finding::{Condition, Finding};
 use super::footing::{Extent, Footing, Head};
 use super::window::Source;
-use crate::catalogue::{Effect, Entry, ErrorId, Quirk};
+use crate::catalogue::{Effect, Entry, ErrorId, Quirk, Quirks};
 use crate::decode::frame::{self, MAGIC_AT, PREFIX};
 use crate::decode::{Batch, Decoder, Error};
 
@@ -69,7 +70,7 @@ type Stop = Option<Error>;
 
 impl<S: Source + ?Sized> Scanner<'_, S> {
     /// Gives the position after the batch.
-    #[inline]
+    #[inline(always)]
     fn read_batch(
         &mut self,
         position: u64,
@@ -77,45 +78,34 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     ) -> io::Result<Result<u64, Stop>> {
         self.footing.advance(position);
         let amid_damage = position < self.wary_until;
-        let mut batch = match Self::decode(&mut self.footing, self.decoder, position, amid_damage)?
-        {
-            Ok(batch) => batch,
+        let bytes = match Self::load(&mut self.footing, position, amid_damage)? {
+            Ok(bytes) => bytes,
             Err(stop) => return Ok(Err(stop)),
         };
-        let (header, end) = (batch.header, position + batch.bytes.len() as u64);
+        let mut batch = match self.decoder.decode(Entry::Segment, bytes) {
+            Ok(batch) => batch,
+            Err(error) => return Ok(Err(Some(error.in_batch_at(position as usize)))),
+        };
+        let (first, last) = (batch.header.base_offset, batch.header.last_offset);
+        let end = position + bytes.len() as u64;
         batch.position = position as usize;
-        let expected = self.next_offset.replace(header.next_offset());
-        batch.quirks.add_if(
-            expected.is_some_and(|expected| header.base_offset < expected),
-            Quirk::BatchOutOfOrder,
-        );
+        let expected = self.next_offset.replace(batch.header.next_offset());
+        batch.quirks.add_if(expected > Some(first), Quirk::BatchOutOfOrder);
+        let quirks = batch.quirks;
         visit(Event::Batch(&batch))?;
-        if !batch.quirks.is_empty() {
-            for quirk in
-                batch.quirks.iter().filter(|quirk| quirk.facts().effect == Effect::Misleading)
-            {
-                let offsets = Some(header.base_offset..=header.last_offset)
-                    .filter(|offsets| !offsets.is_empty());
-                // Only an unknown magic stops a consumer.
-                let seek_to = (quirk == Quirk::UnknownMagic).then(|| header.next_offset());
-                visit(Event::Finding(Finding {
-                    offsets,
-                    seek_to,
-                    ..Finding::of_quirk(position..end, quirk)
-                }))?;
-            }
+        if !quirks.is_empty() {
+            warn(quirks, position..end, first..=last, visit)?;
         }
         Ok(Ok(end))
     }
 
-    /// `amid_damage`, no size is trusted with a read of that many bytes.
-    #[inline]
-    fn decode<'b>(
+    /// The bytes of the batch. `amid_damage`, no size is trusted with a read of that many.
+    #[inline(always)]
+    fn load<'b>(
         footing: &'b mut Footing<'_, S>,
-        decoder: &'b mut Decoder,
         position: u64,
         amid_damage: bool,
-    ) -> io::Result<Result<Batch<'b>, Stop>> {
+    ) -> io::Result<Result<&'b [u8], Stop>> {
         let placed = |error: Error| Some(error.in_batch_at(position as usize));
         let left = footing.window.left(position);
         let size = match frame::next_size(
@@ -133,10 +123,10 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
                 return Ok(Err(placed(error)));
             }
         }
-        let bytes = &footing.window.bytes(position, size)?[..size];
-        Ok(decoder.decode(Entry::Segment, bytes).map_err(placed))
+        Ok(Ok(&footing.window.bytes(position, size)?[..size]))
     }
 
+    #[cold]
     fn diagnose(&mut self, position: u64, stop: Stop) -> io::Result<Finding> {
         self.wary_until = position + MAX_UNPROVEN as u64;
         let (head, file_end) = (self.footing.head(position)?, self.footing.window.end);
@@ -228,14 +218,35 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         if self.resumption.is_none_or(|known| known.0 != sound) {
             let head = self.footing.head(sound)?;
             let mut first = frame::offset(&head.bytes);
-            if !head.is_v2() && head.is_compressed() {
-                let wrapper = Self::decode(&mut self.footing, self.decoder, sound, true)?;
-                first = wrapper.map_or(first, |wrapper| wrapper.header.base_offset);
+            if !head.is_v2()
+                && head.is_compressed()
+                && let Ok(bytes) = Self::load(&mut self.footing, sound, true)?
+                && let Ok(wrapper) = self.decoder.decode(Entry::Segment, bytes)
+            {
+                first = wrapper.header.base_offset;
             }
             self.resumption = Some((sound, first));
         }
         Ok(self.resumption.filter(|_| sound < self.footing.window.end).map(|known| known.1))
     }
+}
+
+/// Reports those of a readable batch's quirks that mislead.
+#[cold]
+fn warn(
+    quirks: Quirks,
+    range: Range<u64>,
+    offsets: RangeInclusive<i64>,
+    visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    for quirk in quirks.iter().filter(|quirk| quirk.facts().effect == Effect::Misleading) {
+        // Only an unknown magic stops a consumer.
+        let seek_to = (quirk == Quirk::UnknownMagic).then(|| offsets.end().wrapping_add(1));
+        let offsets = Some(offsets.clone()).filter(|offsets| !offsets.is_empty());
+        let finding = Finding::of_quirk(range.clone(), quirk);
+        visit(Event::Finding(Finding { offsets, seek_to, ..finding }))?;
+    }
+    Ok(())
 }
 
 fn is_behind_a_right_crc(error: &Error) -> bool {

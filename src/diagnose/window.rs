@@ -79,6 +79,7 @@ impl<'a, S: Source + ?Sized> Window<'a, S> {
         self.buffer[..self.filled].get(skipped..)?.get(..length)
     }
 
+    #[inline(never)]
     fn refill(&mut self, position: u64, least: usize) -> io::Result<()> {
         let kept = match self.held(position, 0) {
             Some(_) => (position - self.start) as usize..self.filled,

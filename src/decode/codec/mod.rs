@@ -3,7 +3,6 @@
 //! Kafka pulls bytes ahead of need and loses a pull that fails. The size of each pull therefore
 //! decides which error a broken stream gives, and each codec here keeps to Java's.
 
-mod deflate;
 mod gzip;
 mod lz4;
 mod snappy;
@@ -100,6 +99,12 @@ impl<'a> Stream<'a> {
         }
         self.position = end;
         Ok(Some(Cursor::new(&self.output.bytes[..end], start)))
+    }
+
+    /// Lets `read` move on through the bytes that need no further pull.
+    #[inline(always)]
+    pub fn read_in_hand(&mut self, read: impl FnOnce(&[u8], usize) -> usize) {
+        self.position = read(&self.output.bytes[..self.pulled], self.position);
     }
 
     pub fn byte(&mut self) -> Result<Option<u8>, Error> {

@@ -19,7 +19,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn open(mut input: Cursor<'a>, output: &mut Output) -> Result<Self, Error> {
-        let (start, payload) = (input.at, &input.bytes[input.at..]);
+        let (start, payload) = (input.at, input.rest());
         if payload.is_empty() {
             return Err(broken(Cause::SnappyEmpty, start));
         }
@@ -42,7 +42,8 @@ impl<'a> Reader<'a> {
         }
         let end = pull.from + pull.size(PULL_SIZE);
         while output.filled < end && self.read_chunk(output)? {}
-        Ok(end.min(output.filled))
+        // With no chunk left to fail, the size of a pull no longer matters.
+        Ok(if self.input.left() == 0 { output.filled } else { end.min(output.filled) })
     }
 
     /// False at the end, and once for each broken header of a further stream.

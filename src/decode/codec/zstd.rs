@@ -53,7 +53,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn open(input: Cursor<'a>, kept: &'a mut Option<Context>) -> Self {
-        let window = Window::of(&input.bytes[input.at..]);
+        let window = Window::of(input.rest());
         kept.take_if(|context| window.is_none() || context.window != window);
         let context = kept.get_or_insert_with(|| Context { inner: DCtx::create(), window });
         // Only a reset of parameters can fail.
