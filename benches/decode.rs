@@ -73,7 +73,10 @@ impl Floor {
                 .ok_or("a cut batch")?;
             let (crc, codec, payload) = match batch[16] {
                 2 => (crc_fast::crc32_iscsi(&batch[21..]), batch[22] & 7, &batch[61..]),
-                _ => (libdeflater::crc32(&batch[16..]), batch[17] & 7, &batch[34..]),
+                magic => {
+                    let value_at = if magic == 0 { 26 } else { 34 };
+                    (libdeflater::crc32(&batch[16..]), batch[17] & 7, &batch[value_at..])
+                }
             };
             sum += i64::from(crc);
             let (mut snappy_chunks, mut lz4_blocks) = match codec {

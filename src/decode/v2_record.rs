@@ -152,7 +152,7 @@ mod tests {
             headers: vec![("h".into(), None); size / 100],
             marked: false,
         };
-        let records = [200_000, 9000, 200, 1, 0].map(record).into();
+        let records = [200_000, 9000, 200, 1, 0].map(record);
         let log = Log { batches: vec![Batch::new(2, Codec::None, records)], ..Log::default() };
         let (bytes, mut decoder) = (log.encode(), Decoder::new());
         let header = decoder.decode(Entry::Fetch, &bytes).unwrap().header;
