@@ -6,8 +6,9 @@ use batchfuzz::catalogue::{Cause, Quirk};
 use batchfuzz::decode::DEFAULT_LIMIT;
 use batchfuzz::fault::FaultKind;
 use batchfuzz::generate::Generator;
+use batchfuzz::model::{Batch, Log, Record};
 use batchfuzz::oracle::Oracle;
-use batchfuzz::{Codec, Entry, ErrorId, strategy};
+use batchfuzz::{Case, Codec, Entry, ErrorId, strategy};
 
 use crate::support::{every_format, for_all};
 
@@ -24,6 +25,19 @@ pub fn places() -> impl Iterator<Item = (&'static FaultKind, (Entry, i8, Codec))
 fn faults_in_any_log_give_their_predicted_result() {
     let mut oracle = Oracle::with_limit(DEFAULT_LIMIT);
     for_all(30_000, strategy::faulted(every_format()), |case| oracle.check_case(&case).map(drop));
+}
+
+#[test]
+fn a_long_list_of_unlike_records_shrinks() {
+    let with_headers =
+        |count| Record { headers: vec![("h".into(), None); count], ..Record::default() };
+    let records = [5, 0, 1, 0, 0, 0, 0, 0, 0, 0].map(with_headers);
+    let case = Case::fetch(Log::of([Batch::new(2, Codec::None, records)]));
+    let fails = |case: &Case| {
+        let records = case.log.batches.first().map_or(&[][..], |batch| &batch.records);
+        records.len() == 10 && !records[0].headers.is_empty()
+    };
+    assert_eq!(batchfuzz::shrink::case(case, fails).log.batches[0].records[0].headers.len(), 1);
 }
 
 #[test]

@@ -24,10 +24,23 @@ pub fn for_case(case: &Case) -> Vec<Step> {
         |case: &mut Case| case.entry = Entry::Fetch,
         |case: &mut Case| case.log.cut = None,
         |case: &mut Case| case.log.cut = case.log.cut.map(|cut| cut / 2),
+        messages_to_batches,
     ));
     steps.extend(for_number(|case: &mut Case| &mut case.log.first_offset));
     steps.extend(for_list(&case.log.batches, |case: &mut Case| &mut case.log.batches, for_batch));
     steps
+}
+
+/// A plain legacy message is a batch on the wire, and that may be all that matters about it.
+fn messages_to_batches(case: &mut Case) {
+    let split = |batch: Batch| {
+        let is_plain = batch.magic < 2 && batch.packing.codec == Codec::None;
+        if !is_plain || batch.fault.is_some() || batch.records.len() > MAX_SINGLED_OUT {
+            return vec![batch];
+        }
+        batch.records.into_iter().map(|record| Batch::new(2, Codec::None, [record])).collect()
+    };
+    case.log.batches = case.log.batches.drain(..).flat_map(split).collect();
 }
 
 /// Removals from a list, and the steps of its items.
@@ -43,11 +56,17 @@ fn for_list<P: 'static, T: 'static>(
         steps.push(Box::new(move |parent| of(parent).iter_mut().for_each(&edit)));
     }
     for range in removals(list.len()) {
-        steps.push(Box::new(move |parent| drop(of(parent).drain(range.clone()))));
+        steps.push(Box::new(move |parent| {
+            // An edit that is made on a whole list meets items whose own lists are shorter.
+            let items = of(parent);
+            items.drain(range.start.min(items.len())..range.end.min(items.len()));
+        }));
     }
     for (index, item) in list.iter().enumerate().filter(|_| !is_long) {
         for edit in for_item(item) {
-            steps.push(Box::new(move |parent| edit(&mut of(parent)[index])));
+            steps.push(Box::new(move |parent| {
+                of(parent).get_mut(index).into_iter().for_each(&edit)
+            }));
         }
     }
     steps
