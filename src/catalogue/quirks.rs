@@ -51,7 +51,12 @@ catalogue! {
         OverlongVarint "overlong-varint" {
             field: "varint",
             effect: Effect::Harmless,
-            meaning: "A varint is longer than it need be, or has bits that do not fit its type.",
+            meaning: "A varint is longer than it need be.",
+        }
+        SpilledVarint "spilled-varint" {
+            field: "varint",
+            effect: Effect::Ambiguous,
+            meaning: "A varint has bits that do not fit its type. Kafka drops them.",
         }
         NegativeOffset "negative-offset" {
             field: "offset",

@@ -108,24 +108,26 @@ impl<'a> Cursor<'a> {
             self.at += 2;
             return Ok(u64::from(first - 0x80) + (u64::from(second) << 7));
         }
-        let (bits, length, overlong) = long_varint::<BITS>(self.rest())?;
+        let (bits, length, quirks) = long_varint::<BITS>(self.rest())?;
         self.at += usize::from(length);
-        self.quirks.add_if(overlong, Quirk::OverlongVarint);
+        self.quirks |= quirks;
         Ok(bits)
     }
 }
 
-/// The bits of a varint of several bytes, its length, and whether it could be shorter.
+/// The bits of a varint of several bytes, its length, and what is odd about it.
 #[cold]
 #[inline(never)]
-fn long_varint<const BITS: u32>(bytes: &[u8]) -> Result<(u64, u8, bool), BadVarint> {
+fn long_varint<const BITS: u32>(bytes: &[u8]) -> Result<(u64, u8, Quirks), BadVarint> {
     let mut bits = 0;
     for group in 0..BITS.div_ceil(7) {
         let (byte, shift) = (*bytes.get(group as usize).ok_or(BadVarint::Cut)?, 7 * group);
         bits += u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            let spills = byte.leading_zeros() + BITS < shift + u8::BITS;
-            return Ok((bits, group as u8 + 1, byte == 0 || spills));
+            let mut quirks = Quirks::default();
+            quirks.add_if(byte == 0, Quirk::OverlongVarint);
+            quirks.add_if(byte.leading_zeros() + BITS < shift + u8::BITS, Quirk::SpilledVarint);
+            return Ok((bits, group as u8 + 1, quirks));
         }
     }
     Err(BadVarint::TooLong(bits))

@@ -74,6 +74,8 @@ pub struct Place {
     /// False where the size of a Java buffer decides whether Kafka refuses the damage at all.
     /// Other decoders are not held to that.
     pub portable: bool,
+    /// Whether the edit can grow its batch to many kilobytes.
+    pub bulky: bool,
 }
 
 /// A kind of fault with its choices made.
@@ -106,11 +108,6 @@ impl FaultKind {
             .chain(codecs)
             .chain([read_ahead::FAULTS])
             .flatten()
-    }
-
-    /// Whether the edit can grow its batch to many kilobytes.
-    pub(crate) fn is_bulky(&self) -> bool {
-        read_ahead::FAULTS.iter().any(|kind| kind.name == self.name)
     }
 
     /// The kind with this name.
@@ -171,6 +168,7 @@ impl Place {
         min_records: 1,
         marker: false,
         portable: true,
+        bulky: false,
     };
     /// Where CRCs are checked.
     const CHECKED: Self = Self::ANY.through(&[Entry::Fetch, Entry::Segment]);

@@ -11,11 +11,13 @@ use crate::catalogue::{Cause, Codec, ErrorId, Quirk};
 use crate::encode::draft::{Blob, Number, Record};
 use crate::encode::pack::XERIAL_HEADER;
 
-const GZIP: Place = Place::ANY.packed(&[Codec::Gzip]);
-const SNAPPY: Place = Place::ANY.packed(&[Codec::Snappy]);
+const BULKY: Place = Place { bulky: true, ..Place::ANY };
+const V2: Place = Place { bulky: true, ..Place::V2 };
+const GZIP: Place = BULKY.packed(&[Codec::Gzip]);
+const SNAPPY: Place = BULKY.packed(&[Codec::Snappy]);
 
 faults! {
-    "gzip-broken-behind-bad-record" on Place::V2.packed(&[Codec::Gzip]),
+    "gzip-broken-behind-bad-record" on V2.packed(&[Codec::Gzip]),
     "A record is bad and so is the stream, within or past Java's first 8 KiB of input.", |site| {
         let (filler, hidden) = site.pick(&[(100, true), (9000, false)]);
         bad_record_between(site, 0, filler);
@@ -24,14 +26,14 @@ faults! {
         payload.insert(payload.len() - 8, RESERVED_BLOCK);
         stream_or_record(site, hidden, Cause::DeflateInvalid)
     }
-    "snappy-broken-behind-bad-record" on Place::V2.packed(&[Codec::Snappy]),
+    "snappy-broken-behind-bad-record" on V2.packed(&[Codec::Snappy]),
     "A record is bad and so is the stream, within or past Kafka's first 2 KiB.", |site| {
         let (filler, hidden) = site.pick(&[(2040, true), (2041, false)]);
         bad_record_between(site, 0, filler);
         site.payload().extend(BROKEN_CHUNK);
         stream_or_record(site, hidden, Cause::SnappyBlock)
     }
-    "zstd-broken-behind-bad-record" on Place::V2.packed(&[Codec::Zstd]),
+    "zstd-broken-behind-bad-record" on V2.packed(&[Codec::Zstd]),
     "A record is bad and so is the stream, within or past one read of 16 KiB.", |site| {
         // In the last, that read spans two of zstd-jni's slices of input.
         let (lead, filler, hidden) = site.pick(&[(0, 100, true), (0, 17_000, false), (131_000, 200, true)]);
@@ -66,7 +68,7 @@ faults! {
         site.payload_with(|packing| (packing.stored, packing.block) = (true, Some(2048))).splice(at..at, *FALSE_HEADER);
         if skipped == 0 { refused(ErrorId::NoInnerRecords) } else { tolerated(Quirk::UnreadCompressedBytes) }
     }
-    "lz4-false-end" on Place::LEGACY.packed(&[Codec::Lz4]).java_only(),
+    "lz4-false-end" on BULKY.under(&[0, 1]).packed(&[Codec::Lz4]).java_only(),
     "A block that holds nothing ends the stream, unless 2 KiB or more are being read.", |site| {
         let size = site.pick(&[2047, 2048]);
         resize(site, 12 + size);

@@ -73,20 +73,22 @@ faults! {
     }
     "varint-too-long-in-field" on Place::V2,
     "A field of a record takes one byte more than its type allows.", |site| {
-        let (number, most) = any_varint(site, 1);
+        let field = pick_varint(site, 1);
+        let (number, most) = nth_varint(site, field);
         number.width = most + 1;
         refused(ErrorId::BadRecordStructure)
     }
     "varint-padded" on Place::V2, "A varint takes more bytes than it needs.", |site| {
+        let (field, width) = (pick_varint(site, 0), site.pick(&[u8::MAX, 2, 3]));
         let before = site.draft().body().len();
-        let (number, most) = any_varint(site, 0);
-        number.width = most;
+        let (number, most) = nth_varint(site, field);
+        number.width = most.min(width);
         tolerated(Quirk::OverlongVarint).filter(|_| site.draft().body().len() > before)
     }
     "varint-spilled" on Place::V2, "A varint has bits past the 32 that fit, which are dropped.", |site| {
         let spill = site.pick(&[1_i64 << 31, 1 << 33]);
         *site.record().offset_delta.value.as_mut()? += spill;
-        tolerated(Quirk::OverlongVarint)
+        tolerated(Quirk::SpilledVarint)
     }
     "record-data-overrun" on Place::V2, "A key or value runs past the end of the batch.", |site| {
         add_header(site, Blob::owned("h"));
@@ -188,12 +190,17 @@ fn add_header<'a>(site: &mut Site<'a, '_>, key: Blob<'a>) {
     site.record().headers.push((key, Blob::default()));
 }
 
-/// One of the target's varints from the `first`th on, and the most bytes that it may take.
-fn any_varint<'s>(site: &'s mut Site<'_, '_>, first: usize) -> (&'s mut Number, u8) {
+/// The number of one of the target's varints, from the `first`th on.
+fn pick_varint(site: &mut Site<'_, '_>, first: usize) -> usize {
     let field = first + site.roll(8 - first);
     if field >= 6 {
         add_header(site, Blob::owned("h"));
     }
+    field
+}
+
+/// That varint, and the most bytes that it may take.
+fn nth_varint<'s>(site: &'s mut Site<'_, '_>, field: usize) -> (&'s mut Number, u8) {
     let record = site.record();
     match field {
         0 => (&mut record.length, 5),

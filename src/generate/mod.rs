@@ -84,7 +84,7 @@ impl Generator {
             let places: Vec<_> = sites.iter().copied().filter(admitted).collect();
             (!places.is_empty()).then_some((kind, places))
         };
-        let affordable = |kind: &&FaultKind| !(settings.is_small() && kind.is_bulky());
+        let affordable = |kind: &&FaultKind| !(settings.is_small() && kind.place.bulky);
         let faults = FaultKind::all().filter(affordable).filter_map(places).collect();
         Self { settings: Settings { entries, ..settings.clone() }, formats, faults }
     }
