@@ -85,6 +85,19 @@ fn a_finding_repeats_by_its_command_and_its_text_stays_text() {
 }
 
 #[test]
+fn a_finding_that_needs_earlier_cases_says_so_and_repeats_with_them() {
+    let accept = r#"printf '%s\n' "${request%%,*}"',"records":[]}'"#;
+    let after_the_first = format!(r#"if [ "$seen" ]; then {accept}; else seen=1; answer; fi"#);
+    for (misdeed, needs) in [(accept, false), (&after_the_first, true)] {
+        let (_, ran, report) = conform(misdeed, &[]);
+        let finding = &report["findings"][0];
+        assert_eq!(finding["needs_earlier_cases"], needs, "{}", ran.out);
+        assert_eq!(ran.out.contains("after earlier cases"), needs);
+        assert_eq!(finding["repeat"].as_str().unwrap().contains("--replay"), !needs);
+    }
+}
+
+#[test]
 fn known_failures_can_be_written_and_then_pass() {
     let (directory, ran, _) =
         conform("exit", &["--known-failures", "known.txt", "--update-known-failures"]);

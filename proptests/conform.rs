@@ -2,9 +2,10 @@
 
 use batchfuzz::conform::{self, Differential, KnownFailures, Options, Report, Subject};
 use batchfuzz::decode::{BatchHeader, Error};
+use batchfuzz::model::Log;
 use batchfuzz::mutate::without_libfuzzer;
 use batchfuzz::protocol::{ControlRecords, Greeting, Reply};
-use batchfuzz::verdict::Record;
+use batchfuzz::verdict::{Grade, Record, Verdict};
 use batchfuzz::{Codec, Decoder, Entry, ErrorId};
 
 batchfuzz::conformance_test!(Decoder::new());
@@ -291,8 +292,18 @@ fn a_missing_check_and_a_refused_cut_are_one_finding_each() {
     );
     assert_eq!(
         names(&run(&mut Planted { refuses_cut: true, ..planted(|_| {}) })),
-        ["refuses/v2-none/cut"]
+        ["refuses/v2-none/cut+several-batches"]
     );
+}
+
+#[test]
+fn a_fetch_of_only_a_cut_batch_may_be_refused_as_kafkas_consumer_does() {
+    let log = Log::of_one_record().encode();
+    let grade = |entry, log: &[u8]| Verdict::of(&mut Decoder::new(), entry, log).grade;
+    assert_eq!(grade(Entry::Fetch, &log[..30]), Grade::Tolerated);
+    assert_eq!(grade(Entry::Fetch, &[&log[..], &log[..30]].concat()), Grade::WellFormed);
+    assert_eq!(grade(Entry::Fetch, &[]), Grade::WellFormed);
+    assert_eq!(grade(Entry::Segment, &log[..30]), Grade::WellFormed);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn vectors_and_real_files_get_kafkas_verdict() {
             println!("{name} predates {}", defect.id);
             error.message = Some(defect.to_string());
         }
-        let agreement = parity::compare(&ours.records, ours.next_offset, ours.defect(), &kafka);
+        let agreement = parity::compare(&ours, &kafka);
         assert!(agreement.is_ok(), "{name} through {}: {agreement:?}", request.entry);
     }
     println!("{} agree", all.len());

@@ -63,7 +63,7 @@ pub enum Grade {
     /// A broker or a real producer could write it. A decoder must return the same records.
     #[default]
     WellFormed,
-    /// It is damaged or unheard of, but Kafka's consumer reads it. A decoder may refuse it.
+    /// It is damaged or unheard of, but Kafka reads it. A decoder may refuse it.
     Tolerated,
     /// Kafka refuses it, and so must a decoder.
     Malformed,
@@ -100,9 +100,11 @@ impl Verdict {
                 header.magic != 1 || header.last_offset != 0 || batch.decompressed().is_none();
         }
         verdict.quirks = batches.quirks();
+        // A broker always sends the first batch whole, and Kafka's consumer throws if it does not.
+        let only_cut = !entry.reads_files() && verdict.next_offset.is_none() && !log.is_empty();
         verdict.grade = match verdict.error {
             Some(error) if !is_wrapper_crc(&error, log) => Grade::Malformed,
-            None if verdict.quirks.is_empty() => Grade::WellFormed,
+            None if verdict.quirks.is_empty() && !only_cut => Grade::WellFormed,
             _ => Grade::Tolerated,
         };
         verdict

@@ -16,9 +16,7 @@ pub fn run(log: &[u8]) {
         KAFKA.with_borrow_mut(|kafka| kafka.ask_all(&requests)).unwrap_or_else(|halt| fail(halt));
     for (&entry, reply) in Entry::ALL.iter().zip(replies) {
         let ours = crate::ORACLE.with_borrow_mut(|oracle| oracle.verdict(entry, log));
-        if let Err(difference) =
-            parity::compare(&ours.records, ours.next_offset, ours.defect(), &reply)
-        {
+        if let Err(difference) = parity::compare(&ours, &reply) {
             fail(format!("through {entry}: {difference}"));
         }
     }

@@ -64,8 +64,7 @@ pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
             }
         }
     };
-    let jobs =
-        args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+    let jobs = args.jobs.map_or_else(crate::cores, usize::from);
     std::thread::scope(|scope| {
         for _ in 1..jobs.min(listing.logs.len()) {
             scope.spawn(work);

@@ -89,7 +89,8 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
             let bytes = fs::read(path).with_context(|| input::name_of(path))?;
             runner.replay(&mut *probe, path.to_string_lossy().into(), args.entry, bytes)
         }
-        None => search(args, &runner, &mut *probe),
+        None => search(args, &runner, &mut *probe)
+            .and_then(|()| runner.retry_alone(crate::cores(), || args.start())),
     };
     drop(probe);
 
@@ -132,10 +133,9 @@ fn search(args: &Args, runner: &Runner, probe: &mut dyn Probe) -> Result<(), Hal
         crate::progress_bar(time.as_millis() as u64, "{wide_bar} {msg} cases, {eta} left");
     let (started, next) = (Instant::now(), AtomicU64::new(args.cases));
     let numbers = || std::iter::from_fn(|| next_number(&next, started, time, &progress));
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let result = std::thread::scope(|scope| {
         let work = || runner.run_generated(&mut *args.start()?, &mut numbers());
-        let others: Vec<_> = (1..cores).map(|_| scope.spawn(work)).collect();
+        let others: Vec<_> = (1..crate::cores()).map(|_| scope.spawn(work)).collect();
         let own = runner.run_generated(probe, &mut numbers());
         others.into_iter().try_for_each(|other| other.join().expect("no worker panicked")).and(own)
     });
@@ -166,18 +166,23 @@ impl Args {
         Ok(Box::new(Process::start(Launch { timeout, max_memory, ..Launch::new(&self.command) })?))
     }
 
-    /// A shell command that runs this finding's input alone.
+    /// A shell command that runs this finding's input alone, or all cases if it needs earlier ones.
     fn repeat(&self, finding: &Finding) -> Option<String> {
         let timeout = humantime::format_duration(self.timeout).to_string();
         let memory = self.max_memory.to_string();
-        let mut words = vec![
-            OsStr::new("batchfuzz"),
-            "conform".as_ref(),
-            "--replay".as_ref(),
-            finding.file.as_ref()?.as_ref(),
-        ];
+        let (seed, cases) = (self.seed.to_string(), self.cases.to_string());
+        let (alone, usual) = (!finding.needs_earlier_cases, Options::default());
+        let mut words = vec![OsStr::new("batchfuzz"), "conform".as_ref()];
         let options = [
-            ("--entry", finding.entry.name(), finding.entry != Entry::default()),
+            ("--replay", finding.file.as_ref()?.to_str()?, alone),
+            ("--entry", finding.entry.name(), alone && finding.entry != Entry::default()),
+            ("--seed", &seed, !alone && self.seed != usual.seed),
+            ("--cases", &cases, !alone && self.cases != usual.cases),
+            (
+                "--filter",
+                self.filter.as_deref().unwrap_or_default(),
+                !alone && self.filter.is_some(),
+            ),
             ("--timeout", &timeout, timeout != DEFAULT_TIMEOUT),
             ("--max-memory", &memory, self.max_memory != DEFAULT_MEMORY),
         ];

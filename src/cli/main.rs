@@ -95,6 +95,10 @@ fn adapter(limit: usize) -> anyhow::Result<Status> {
     Ok(Status::Clean)
 }
 
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 fn is_closed_pipe(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::BrokenPipe
 }

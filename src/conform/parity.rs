@@ -2,9 +2,10 @@
 //!
 //! `docs/kafka.md` gives the reason for each allowance.
 
+use crate::case::Prediction;
 use crate::catalogue::{Defect, Origin};
 use crate::protocol::{Refusal, Reply};
-use crate::verdict::{Difference, Record};
+use crate::verdict::{Difference, Record, Verdict};
 
 /// How a result matched Kafka's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,8 +35,17 @@ impl Agreement {
     }
 }
 
-/// Compares a result with the reply of Kafka's adapter, which is the expected side.
-pub fn compare(
+/// Compares our verdict with the reply of Kafka's adapter, which is the expected side.
+pub fn compare(ours: &Verdict, kafka: &Reply) -> Result<Agreement, Difference> {
+    compare_parts(&ours.records, ours.next_offset, ours.defect(), kafka)
+}
+
+/// The same for what a case predicts.
+pub fn compare_prediction(ours: &Prediction, kafka: &Reply) -> Result<Agreement, Difference> {
+    compare_parts(&ours.records, ours.next_offset, ours.defect, kafka)
+}
+
+fn compare_parts(
     records: &[Record],
     next_offset: Option<i64>,
     defect: Option<Defect>,

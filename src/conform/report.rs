@@ -73,6 +73,8 @@ pub struct Finding {
     pub cases: u64,
     /// How many more were skipped, as each would cost a restart.
     pub not_run: u64,
+    /// Whether the input passes in a fresh process, so that earlier cases have a part in it.
+    pub needs_earlier_cases: bool,
     /// The reason in the known-failures file.
     pub known: Option<String>,
     /// Where the input was saved.
@@ -85,6 +87,12 @@ impl Finding {
     /// The first line of what the decoder did, without any stack trace.
     pub fn gist(&self) -> &str {
         self.actual.split("\\n").next().unwrap_or_default()
+    }
+
+    pub(super) fn blame_earlier_cases(&mut self) {
+        self.needs_earlier_cases = true;
+        self.rule += " This happened after earlier cases, and not in a fresh process. Look for a \
+                      leak, or for state that one log leaves behind for the next.";
     }
 
     pub(super) fn new(name: String, features: &Features, trial: &Trial, failure: Failure) -> Self {
@@ -106,6 +114,7 @@ impl Finding {
             first_case: trial.name.clone(),
             cases: 1,
             not_run: 0,
+            needs_earlier_cases: false,
             known: None,
             file: None,
             repeat: None,
@@ -141,7 +150,8 @@ impl Report {
         let Some(response) = response else { return };
         // With several quirks there is no telling which one the decoder answered to.
         let name = match kafka.quirks.iter().collect::<Vec<_>>()[..] {
-            [] => "wrapper-crc",
+            [] if kafka.error.is_some() => "wrapper-crc",
+            [] => "only-a-cut-batch",
             [quirk] => quirk.name(),
             _ => return,
         };

@@ -1,8 +1,9 @@
 //! Plans a run on one decoder, and gathers what its workers find.
 
-use std::sync::Mutex;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, OnceLock};
 
-use super::report::Report;
+use super::report::{Finding, Report};
 use super::suite::{self, Named};
 use super::worker::{Precedent, Worker};
 use super::{Halt, Probe};
@@ -37,7 +38,7 @@ pub struct Runner {
     pub(super) greeting: Greeting,
     pub(super) options: Options,
     pub(super) generator: Generator,
-    suite: Vec<Named>,
+    suite: OnceLock<Vec<Named>>,
     shared: Mutex<Shared>,
 }
 
@@ -47,22 +48,20 @@ impl Runner {
         let settings =
             Settings { entries: greeting.entries.clone(), max_bytes: 140_000, compress: true };
         let generator = Generator::new(&settings, &greeting.magics, &greeting.codecs);
-        let mut suite = suite::named(&greeting.entries);
-        suite.retain(|named| options.selects(&named.name));
         let shared =
             Shared { report: Report::new(greeting.clone(), options.seed), precedents: Vec::new() };
-        Self { greeting, options, generator, suite, shared: Mutex::new(shared) }
+        Self { greeting, options, generator, suite: OnceLock::new(), shared: Mutex::new(shared) }
     }
 
     /// How many times [`run_planned`](Self::run_planned) reports progress.
     pub fn planned(&self) -> u64 {
-        self.suite.len() as u64 + self.options.cases
+        self.suite().len() as u64 + self.options.cases
     }
 
     /// Runs the named suite, and then the generated cases.
     pub fn run_planned(&self, probe: &mut dyn Probe, progress: &dyn Fn()) -> Result<(), Halt> {
         let mut worker = Worker::new(self, probe);
-        for named in &self.suite {
+        for named in self.suite() {
             worker.run_case(named.name.clone(), named.case.clone())?;
             progress();
         }
@@ -89,9 +88,48 @@ impl Runner {
         Worker::new(self, probe).replay(name, entry, bytes)
     }
 
+    /// Puts each finding's input to a probe of its own from `start`, and notes those that then pass.
+    pub fn retry_alone(
+        &self,
+        threads: usize,
+        start: impl Fn() -> Result<Box<dyn Probe>, Halt> + Sync,
+    ) -> Result<(), Halt> {
+        // A breakdown was tried in a fresh process when it was found.
+        let untried: BTreeSet<_> = self
+            .shared()
+            .precedents
+            .iter()
+            .filter(|one| !one.costly)
+            .map(|one| one.finding)
+            .collect();
+        let retry = |&index: &usize| {
+            let Finding { entry, data, .. } = self.shared().report.findings[index].clone();
+            if Worker::new(self, &mut *start()?).passes(entry, data)? {
+                self.shared().report.findings[index].blame_earlier_cases();
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let share = |thread| untried.iter().skip(thread).step_by(threads);
+            let running: Vec<_> = (0..threads)
+                .map(share)
+                .map(|mut share| scope.spawn(move || share.try_for_each(retry)))
+                .collect();
+            running.into_iter().try_for_each(|thread| thread.join().expect("no worker panicked"))
+        })
+    }
+
     /// What was found.
     pub fn into_report(self) -> Report {
         self.shared.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()).report
+    }
+
+    fn suite(&self) -> &[Named] {
+        self.suite.get_or_init(|| {
+            let mut suite = suite::named(&self.greeting.entries);
+            suite.retain(|named| self.options.selects(&named.name));
+            suite
+        })
     }
 
     pub(super) fn shared(&self) -> std::sync::MutexGuard<'_, Shared> {

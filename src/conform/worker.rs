@@ -22,12 +22,12 @@ const SMALL: usize = 10_000;
 
 /// Failures like this one belong to a finding, and need no shrinking of their own.
 pub struct Precedent {
-    finding: usize,
+    pub finding: usize,
     symptom: Symptom,
     features: Vec<&'static str>,
     formats: Vec<Format>,
     /// Whether it cost a restart, so that such cases are not worth running again.
-    costly: bool,
+    pub costly: bool,
 }
 
 pub struct Worker<'a> {
@@ -88,6 +88,13 @@ impl<'a> Worker<'a> {
             if kafka.grade == Grade::Malformed { Vec::new() } else { features::formats(&bytes) };
         self.patience = Patience::Thorough;
         self.run(Trial { name, entry, case: None, bytes, formats, kafka })
+    }
+
+    /// Whether the decoder answers this log rightly.
+    pub fn passes(&mut self, entry: Entry, bytes: Vec<u8>) -> Result<bool, Halt> {
+        let kafka = Verdict::of(&mut self.decoder, entry, &bytes);
+        let (name, case, formats) = Default::default();
+        Ok(self.ask(&Trial { name, entry, case, bytes, formats, kafka }, Patience::Usual)?.is_ok())
     }
 
     /// `None` for a case outside what the decoder declares.
@@ -290,12 +297,8 @@ fn finding_name(symptom: Symptom, shrunk: &Trial, features: &Features) -> String
 }
 
 fn unrepeatable(trial: &Trial, failure: Failure) -> Finding {
-    let rule = "This happened after earlier cases, and not again in a fresh process. \
-                Look for a leak, or for state that one log leaves behind for the next.";
-    Finding::new(
-        format!("{}/unrepeatable", failure.symptom.name()),
-        &[("", rule)].into(),
-        trial,
-        failure,
-    )
+    let name = format!("{}/unrepeatable", failure.symptom.name());
+    let mut finding = Finding::new(name, &Features::new(), trial, failure);
+    finding.blame_earlier_cases();
+    finding
 }

@@ -131,9 +131,9 @@ fn confirm_with_kafka(reports: &[(&str, &Report)]) -> Result<()> {
     for finding in reports.iter().flat_map(|report| &report.1.findings) {
         let reply = kafka.ask_all(&[(finding.entry, &finding.data)])?.remove(0);
         let ours = Verdict::of(&mut decoder, finding.entry, &finding.data);
-        parity::compare(&ours.records, ours.next_offset, ours.defect(), &reply).map_err(
-            |difference| anyhow::anyhow!("Kafka does not confirm {}: {difference}", finding.name),
-        )?;
+        parity::compare(&ours, &reply).map_err(|difference| {
+            anyhow::anyhow!("Kafka does not confirm {}: {difference}", finding.name)
+        })?;
     }
     Ok(())
 }
@@ -175,10 +175,11 @@ fn page(reports: &[(&str, &Report)]) -> Result<String> {
             let hex: String = data.iter().map(|byte| format!("{byte:02x}")).collect();
             let input =
                 if data.len() <= MAX_PRINTED { hex } else { description.replace('\n', ";") };
+            let when = if finding.needs_earlier_cases { "; only after earlier cases" } else { "" };
             // Indented, a client's words are a block of code whatever they hold.
             write!(
                 page,
-                "`{name}` ({grade})\n\n    right  {expected}\n    got    {actual}\n    input  {input}\n\n"
+                "`{name}` ({grade}{when})\n\n    right  {expected}\n    got    {actual}\n    input  {input}\n\n"
             )?;
         }
         page.truncate(page.trim_end().len() + 1);

@@ -96,7 +96,7 @@ fn confirmed(kafka: Option<&mut Process>, name: &str, log: &[u8]) -> Result<Vec<
     let replies = kafka.map(|kafka| kafka.ask_all(&requests)).transpose()?.unwrap_or_default();
     for (&entry, reply) in Entry::ALL.iter().zip(replies) {
         let ours = Verdict::of(&mut decoder, entry, log);
-        parity::compare(&ours.records, ours.next_offset, ours.defect(), &reply)
+        parity::compare(&ours, &reply)
             .map_err(|difference| anyhow::anyhow!("{name} through {entry}: {difference}"))?;
     }
     Ok(verdicts(&mut decoder, name, Entry::ALL, log))

@@ -276,10 +276,10 @@ impl<'a> Judge<'a> {
         kafka: &Reply,
     ) -> Result<(Agreement, Option<ErrorId>), (&'static str, Difference)> {
         let ours = Verdict::of(&mut self.decoder, input.entry, &input.bytes);
-        let agreement = parity::compare(&ours.records, ours.next_offset, ours.defect(), kafka)
-            .map_err(|difference| ("decoder", difference))?;
+        let agreement =
+            parity::compare(&ours, kafka).map_err(|difference| ("decoder", difference))?;
         if let Some((_, predicted)) = &input.predicted {
-            parity::compare(&predicted.records, predicted.next_offset, predicted.defect, kafka)
+            parity::compare_prediction(predicted, kafka)
                 .map_err(|difference| ("prediction", difference))?;
         }
         Ok((agreement, ours.error.map(|error| error.id())))
