@@ -265,7 +265,8 @@ impl<'a> Draft<'a> {
 
 /// What `write` puts into an empty buffer.
 pub fn written(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    let mut out = Vec::new();
+    // Under a sanitizer, growing it step by step costs more than writing.
+    let mut out = Vec::with_capacity(512);
     write(&mut out);
     out
 }

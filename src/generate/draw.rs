@@ -2,9 +2,9 @@
 
 use arbitrary::Unstructured;
 
-use super::Settings;
+use super::{Settings, Site};
 use crate::catalogue::{Codec, ControlKind, Entry};
-use crate::fault::Place;
+use crate::fault::{Fault, Place};
 use crate::model::{Batch, Packing, Producer, Record};
 
 /// Sizes and counts at which a varint or an integer gets wider, a codec starts a new block, or
@@ -232,6 +232,14 @@ impl<'a, 'b> Draw<'a, 'b> {
             },
             _ => {}
         }
+        batch
+    }
+
+    pub fn faulted_batch(&mut self, fault: Fault, (entry, magic, codec): Site) -> Batch {
+        let mut batch = self.batch(magic, codec, entry, Some(fault.kind.place));
+        let marked = self.below(batch.records.len());
+        batch.records[marked].marked = true;
+        batch.fault = Some(fault);
         batch
     }
 

@@ -84,14 +84,15 @@ impl Generator {
             let places: Vec<_> = sites.iter().copied().filter(admitted).collect();
             (!places.is_empty()).then_some((kind, places))
         };
-        let affordable = |kind: &&FaultKind| !(settings.is_small() && kind.place.bulky);
-        let faults = FaultKind::all().filter(affordable).filter_map(places).collect();
+        let faults = FaultKind::all().filter_map(places).collect();
         Self { settings: Settings { entries, ..settings.clone() }, formats, faults }
+            .up_to(settings.max_bytes)
     }
 
-    /// The same generator, with another [`Settings::max_bytes`].
+    /// The same generator, with a lower [`Settings::max_bytes`].
     pub fn up_to(mut self, max_bytes: usize) -> Self {
-        self.settings.max_bytes = max_bytes;
+        self.settings.max_bytes = max_bytes.min(self.settings.max_bytes);
+        self.faults.retain(|(kind, _)| !(self.settings.is_small() && kind.place.bulky));
         self
     }
 
@@ -140,13 +141,28 @@ impl Generator {
     ) -> Case {
         let mut draw = Draw::new(entropy, &self.settings);
         let fault = kind.variant(draw.bits(3) as u32);
-        let mut batch = draw.batch(magic, codec, entry, Some(kind.place));
-        let marked = draw.below(batch.records.len());
-        batch.records[marked].marked = true;
-        batch.fault = Some(fault);
+        let batch = draw.faulted_batch(fault, (entry, magic, codec));
         let case = Case { entry, log: self.log(&mut draw, entry, Some(batch)) };
         // A few faults have an exact result only on some batches, such as small ones.
         if case.build().is_some() { case } else { fault.on_plain_batch(entry, magic, codec) }
+    }
+
+    /// One batch with a fault. Successive turns go through every kind and then its next variant,
+    /// which meets them all far sooner than chance does. The case may not build.
+    pub(crate) fn fault_in_turn(
+        &self,
+        entropy: &mut Unstructured<'_>,
+        first: usize,
+        turn: usize,
+    ) -> Case {
+        // A prime above the number of kinds, so that like kinds do not come in a row.
+        const STRIDE: usize = 1009;
+        let (round, nth) = (turn / self.faults.len(), turn % self.faults.len());
+        let (kind, places) = &self.faults[(first + nth) * STRIDE % self.faults.len()];
+        let mut draw = Draw::new(entropy, &self.settings);
+        let site = draw.pick(places);
+        let batch = draw.faulted_batch(kind.variant(round as u32), site);
+        Case { entry: site.0, log: Log { first_offset: draw.offset(), ..Log::of([batch]) } }
     }
 
     fn log(&self, draw: &mut Draw<'_, '_>, entry: Entry, faulted: Option<Batch>) -> Log {

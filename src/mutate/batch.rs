@@ -53,8 +53,8 @@ pub fn edit_contents(draft: &mut Draft<'_>, dice: &mut Dice) -> Option<()> {
             }
             _ if listed == 0 => dice.edit_bytes(draft.tail.to_mut()),
             2..6 => {
-                dice.edit_list(&mut draft.records, 8);
-                dice.edit_list(&mut draft.inner, 32);
+                dice.edit_list(&mut draft.records);
+                dice.edit_list(&mut draft.inner);
                 if !dice.one_in(4) {
                     renumber(draft);
                 }
@@ -74,6 +74,56 @@ pub fn edit_contents(draft: &mut Draft<'_>, dice: &mut Dice) -> Option<()> {
     Some(())
 }
 
+/// Takes the batch's numbers or its sizes to a boundary.
+pub fn push_to_limits(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) -> Option<()> {
+    if generator.settings.is_small() || dice.one_in(3) {
+        push_to_extremes(draft, dice);
+        return Some(());
+    }
+    stretch(draft, dice)
+}
+
+/// Sets several numbers at once to the ends of their ranges, where sums of them overflow.
+fn push_to_extremes(draft: &mut Draft<'_>, dice: &mut Dice) {
+    let v2 = &mut draft.v2;
+    let wide = [&mut draft.head.offset, &mut v2.base_timestamp, &mut v2.max_timestamp];
+    let inner = draft.inner.iter_mut().map(|message| &mut message.offset);
+    wide.into_iter().chain(inner).for_each(|field| *field = dice.maybe_extreme(*field, 64));
+    for field in [&mut v2.last_offset_delta, &mut v2.base_sequence] {
+        *field = dice.maybe_extreme((*field).into(), 32) as i32;
+    }
+    for record in &mut draft.records {
+        for (delta, bits) in [(&mut record.timestamp_delta, 64), (&mut record.offset_delta, 32)] {
+            delta.value = delta.value.map(|old| dice.maybe_extreme(old, bits));
+        }
+    }
+}
+
+/// Grows a list, or the contents of one record, to beside a boundary. The batch stays as valid as it was.
+fn stretch(draft: &mut Draft<'_>, dice: &mut Dice) -> Option<()> {
+    let index = dice.below(draft.records.len().max(draft.inner.len()));
+    match (dice.below(4), draft.records.get_mut(index)) {
+        (0, _) => {
+            dice.stretch_list(&mut draft.records);
+            dice.stretch_list(&mut draft.inner);
+            renumber(draft);
+        }
+        (1, Some(record)) => {
+            record.headers.push((Blob::owned("h"), Blob::default()));
+            dice.stretch_list(&mut record.headers);
+        }
+        (_, Some(Record { key, value, headers, .. })) => {
+            let header = headers.last_mut().into_iter().flat_map(|(key, value)| [key, value]);
+            dice.stretch_blobs([key, value].into_iter().chain(header));
+        }
+        (_, None) => {
+            let Message { key, value, .. } = draft.inner.get_mut(index)?;
+            dice.stretch_blobs([key, value].into_iter());
+        }
+    }
+    Some(())
+}
+
 /// Picks a new framing, and now and then a new codec.
 pub fn repack(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
     if dice.one_in(4) {
@@ -84,8 +134,17 @@ pub fn repack(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
     draft.packing = Draw::new(&mut entropy, &generator.settings).packing(draft.packing.codec);
 }
 
+/// Gives the batch a codec, if it has none and the generator has one.
+pub fn compress(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
+    for _ in 0..generator.formats.len() {
+        if draft.packing.codec == Codec::None {
+            change_codec(draft, generator, dice);
+        }
+    }
+}
+
 /// Picks one of the generator's formats, and takes its codec if the batch can.
-pub fn change_codec(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
+fn change_codec(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
     let (magic, codec) = dice.pick(&generator.formats);
     if (magic == 2) == (draft.shape == Shape::V2) && (magic == 2 || codec != Codec::None) {
         draft.packing.codec = codec;
@@ -167,7 +226,7 @@ fn edit_record(record: &mut Record<'_>, dice: &mut Dice) {
             record.headers.push((Blob::owned("h"), record.key.clone()));
             record.header_count = Number::default();
         }
-        11 | 12 => dice.edit_list(&mut record.headers, 8),
+        11 | 12 => dice.edit_list(&mut record.headers),
         13 | 14 => dice.edit_blob(&mut record.headers[header].0),
         _ => dice.edit_blob(&mut record.headers[header].1),
     }

@@ -17,13 +17,15 @@
 //! ```
 
 mod batch;
+mod fresh;
 mod values;
 
 use crate::catalogue::Codec;
 use crate::decode::Decoder;
-use crate::encode::draft::Crc;
+use crate::encode::draft::{Crc, Draft};
 use crate::encode::open;
-use crate::generate::{Generator, with_entropy};
+use crate::generate::Generator;
+use fresh::Fresh;
 use values::Dice;
 
 /// Mutates the first `size` bytes of a buffer, up to a maximum, and gives the new size.
@@ -31,10 +33,13 @@ pub type ByteMutator = fn(&mut [u8], usize, usize) -> usize;
 
 /// A log grows no further than this many batches, as more add time and no coverage.
 const MAX_BATCHES: usize = 4;
+/// A log that unpacks to more than this is built on less often, by as much as it costs more to run.
+const CHEAP: usize = 512;
 
 /// Mutates logs, and keeps them within the formats of its generator most of the time.
 pub struct Mutator {
     generator: Generator,
+    fresh: Fresh,
     /// Only decompresses. Parsing is the encoder's.
     decoder: Decoder,
     /// One in how many edits of a compressed batch goes to its packed bytes.
@@ -46,7 +51,8 @@ pub struct Mutator {
 impl Mutator {
     /// A mutator that mostly edits fields and records.
     pub fn new(generator: Generator) -> Self {
-        Self { generator, decoder: Decoder::with_limit(2 << 20), payload_odds: 12, damages: false }
+        let (fresh, decoder) = (Fresh::new(&generator), Decoder::with_limit(2 << 20));
+        Self { generator, fresh, decoder, payload_odds: 12, damages: false }
     }
 
     /// Spends half of its edits on the compressed bytes, to test a codec's framing.
@@ -59,9 +65,15 @@ impl Mutator {
         Self { damages: true, ..self }
     }
 
+    /// Puts several faults in one log, for a target that reads on after an error.
+    pub fn reading_past_errors(mut self) -> Self {
+        self.fresh.joined = MAX_BATCHES;
+        self
+    }
+
     /// Mutates `data[..size]` in place and gives the new size, as `fuzz_mutator!` expects.
     ///
-    /// The result depends only on the arguments. From nothing it makes a log.
+    /// The same calls in the same order give the same results. From nothing it makes a log.
     pub fn mutate(
         &mut self,
         data: &mut [u8],
@@ -88,10 +100,13 @@ impl Mutator {
         let mut dice = Dice::new(seed, without_libfuzzer, 0);
         let (mut batches, (donors, _)) = (open::split(one).0, open::split(other));
         // libFuzzer crosses as often as it mutates, and most crossings teach it nothing.
-        if batches.is_empty() || donors.is_empty() || !dice.one_in(4) {
+        if batches.is_empty() || donors.is_empty() || !dice.one_in(8) {
             return 0;
         }
         let (index, donor) = (dice.below(batches.len()), dice.pick(&donors));
+        if !self.is_worth_running(batches.iter().chain([&donor]), &mut dice) {
+            return 0;
+        }
         let merged =
             dice.one_in(2).then(|| self.merged(batches[index], donor, &mut dice)).flatten();
         match &merged {
@@ -107,19 +122,23 @@ impl Mutator {
         if self.damages && !log.is_empty() && dice.one_in(2) {
             let mut log = log.to_vec();
             if dice.one_in(4) {
-                log.extend(self.generated(dice)?)
+                log.extend(self.fresh.log(dice)?)
             } else {
                 dice.edit_bytes(&mut log)
             }
             return Some(log);
         }
         let (mut batches, mut rest) = open::split(log);
-        // Generating costs more than editing.
-        let fresh_odds = if self.generator.settings.is_small() { 16 } else { 4 };
-        if batches.is_empty() || dice.one_in(fresh_odds) {
-            return self.generated(dice);
+        if self.fresh.is_due(dice) || batches.is_empty() || !self.is_worth_running(&batches, dice) {
+            return self.fresh.log(dice);
         }
         let index = dice.below(batches.len());
+        // What an edit led astray was tried, and more edits seldom lead it back.
+        let format = open::format_of(batches[index]);
+        if format.is_none_or(|format| !self.generator.formats.contains(&format)) && !dice.one_in(4)
+        {
+            return self.fresh.log(dice);
+        }
         let made;
         match dice.below(32) {
             0 => return Some(scrambled(log, dice)),
@@ -127,7 +146,7 @@ impl Mutator {
             2 | 3 if batches.len() > 1 => drop(batches.remove(index)),
             2 | 3 if !rest.is_empty() => rest = &[],
             4 if batches.len() < MAX_BATCHES => {
-                made = self.generated(dice)?;
+                made = self.fresh.log(dice)?;
                 batches.insert(index + dice.below(2), &made);
             }
             _ => {
@@ -148,7 +167,7 @@ impl Mutator {
             if let Some(payload) = draft.payload.take() {
                 let body = self.decoder.decompress(draft.packing.codec, draft.head.magic, &payload);
                 draft.tail = body.to_vec().into();
-                batch::change_codec(&mut draft, &self.generator, dice);
+                batch::compress(&mut draft, &self.generator, dice);
             }
             draft.write(&mut out);
         }
@@ -156,8 +175,20 @@ impl Mutator {
         Some(out)
     }
 
-    fn generated(&self, dice: &mut Dice) -> Option<Vec<u8>> {
-        Some(with_entropy(dice.seed(), |entropy| self.generator.case(entropy)).build()?.bytes)
+    /// libFuzzer picks a slow input as often as a quick one, and would spend its time on the slow.
+    fn is_worth_running<'a>(
+        &mut self,
+        batches: impl IntoIterator<Item = &'a &'a [u8]>,
+        dice: &mut Dice,
+    ) -> bool {
+        let unpacked_size = |batch: &&[u8]| match open::open(batch) {
+            Some(Draft { payload: Some(payload), packing, head, .. }) => {
+                self.decoder.decompress(packing.codec, head.magic, &payload).len()
+            }
+            _ => batch.len(),
+        };
+        self.generator.settings.is_small()
+            || dice.below(batches.into_iter().map(unpacked_size).sum()) < CHEAP
     }
 
     fn edited(&mut self, batch: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
@@ -171,12 +202,16 @@ impl Mutator {
         } else if dice.one_in(5) {
             batch::edit_head(&mut draft, dice);
         } else {
-            draft.fill_from(self.decoder.decompress(
-                draft.packing.codec,
-                draft.head.magic,
-                &payload,
-            ));
-            batch::edit_contents(&mut draft, dice)?;
+            let body = self.decoder.decompress(draft.packing.codec, draft.head.magic, &payload);
+            if body.is_empty() && !dice.one_in(4) {
+                return self.fresh.log(dice);
+            }
+            draft.fill_from(body);
+            if dice.one_in(8) {
+                batch::push_to_limits(&mut draft, &self.generator, dice)?;
+            } else {
+                batch::edit_contents(&mut draft, dice)?;
+            }
             batch::repack(&mut draft, &self.generator, dice);
         }
         Some(draft.to_bytes())

@@ -32,18 +32,42 @@ impl Dice {
         choices[self.below(choices.len())]
     }
 
-    /// A count beside a boundary, of things of `cost` bytes each. Higher ones cost more
-    /// to run, and are rarer.
-    pub fn boundary(&mut self, cost: usize) -> usize {
-        let affordable = SIZES.partition_point(|size| size * cost <= self.max_bytes);
-        if affordable == 0 {
-            return self.below(8);
+    /// The boundaries that so many things of `size` bytes can reach, and at least the first.
+    fn boundaries(&self, size: usize) -> &'static [usize] {
+        &SIZES[..SIZES.partition_point(|count| count * size <= self.max_bytes).max(1)]
+    }
+
+    fn beside(&mut self, boundary: usize) -> usize {
+        boundary + self.below(3) - 1
+    }
+
+    /// Repeats the last item. Each is slow to run, so past 256 a list twice as long is half as likely.
+    pub fn stretch_list<T: Clone>(&mut self, list: &mut Vec<T>) {
+        const ITEM_SIZE: usize = 8;
+        let far = 256 * 256 / (1 + self.below(256));
+        let reach = self.pick(&[64, 128, 256, far]);
+        let boundaries = self.boundaries(ITEM_SIZE);
+        let boundary = boundaries[boundaries.partition_point(|&count| count <= reach) - 1];
+        if let Some(item) = list.last().cloned() {
+            list.resize(self.beside(boundary), item);
         }
-        let mut index = 0;
-        while index + 1 < affordable && !self.one_in(4) {
-            index += 1;
+    }
+
+    /// Bytes are quick to run, and the highest boundary is past all the others, so that is likeliest.
+    pub fn stretch_blobs<'a, 'b: 'a>(&mut self, blobs: impl Iterator<Item = &'a mut Blob<'b>>) {
+        let boundaries = self.boundaries(1);
+        let index = self.below(2 * boundaries.len()).min(boundaries.len() - 1);
+        for blob in blobs {
+            if self.one_in(2) {
+                *blob = Blob::owned(vec![self.pick(b"a\0"); self.beside(boundaries[index])]);
+            }
         }
-        SIZES[index] + self.below(3) - 1
+    }
+
+    /// `old`, or as often an end of the range of a signed field of `bits` bits.
+    pub fn maybe_extreme(&mut self, old: i64, bits: usize) -> i64 {
+        let most = i64::MAX >> (64 - bits);
+        self.pick(&[old, old, old, most, most - 1, !most])
     }
 
     /// Another value for a signed field of `bits` bits.
@@ -120,7 +144,7 @@ impl Dice {
                 self.edit_number(&mut blob.length, true_length, 32);
             }
             4 if self.one_in(2) => {
-                *blob = Blob::owned(vec![self.pick(&[b'a', 0, 0xff]); self.boundary(1)])
+                *blob = Blob::owned(vec![self.pick(b"a\0\xff"); self.beside(SIZES[0])])
             }
             _ => {
                 blob.length = Number::default();
@@ -130,12 +154,11 @@ impl Dice {
     }
 
     /// Repeats, drops or swaps items.
-    pub fn edit_list<T: Clone>(&mut self, list: &mut Vec<T>, cost: usize) {
+    pub fn edit_list<T: Clone>(&mut self, list: &mut Vec<T>) {
         let (one, other) = (self.below(list.len()), self.below(list.len()));
         match self.below(16) {
             _ if list.is_empty() => {}
-            0 => list.resize(self.boundary(cost), list[one].clone()),
-            1 | 2 => list.truncate(one),
+            0..3 => list.truncate(one),
             3..8 => drop(list.remove(one)),
             8..10 => list.swap(one, other),
             _ => list.insert(other, list[one].clone()),

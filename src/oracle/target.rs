@@ -89,7 +89,8 @@ impl Target {
         let (compress, max_bytes) = match self.input {
             Input::Fields | Input::Damaged => (false, 300),
             Input::Compressed => (true, 20_000),
-            Input::AnySize | Input::Entropy => (false, 70_000),
+            Input::AnySize => (false, 70_000),
+            Input::Entropy => (false, 1000),
         };
         let settings = Settings { entries: self.entries.into(), max_bytes, compress };
         Generator::new(&settings, self.magics, self.codecs)
@@ -101,6 +102,7 @@ impl Target {
         match self.input {
             Input::Compressed => mutator.aimed_at_codecs(),
             Input::Damaged => mutator.aimed_at_framing(),
+            Input::AnySize => mutator.reading_past_errors(),
             _ => mutator,
         }
     }

@@ -18,9 +18,6 @@ pub struct Args {
     /// One trial of batchfuzz's fuzzer alone. Exits with 1 if it misses a bug
     #[arg(long)]
     quick: bool,
-    /// Leave out the baseline with no seeds, whose time-outs take most of a run
-    #[arg(long)]
-    seeded_only: bool,
     /// Only check that every patch applies and shows on its witness
     #[arg(long)]
     check: bool,
@@ -30,6 +27,9 @@ pub struct Args {
     /// The most time for one trial
     #[arg(long, value_parser = humantime::parse_duration, default_value = "60s")]
     limit: Duration,
+    /// The same for the baseline with no seeds, which mostly times out and is in no ratio
+    #[arg(long, value_parser = humantime::parse_duration, default_value = "5s")]
+    no_seeds_limit: Duration,
     #[arg(long, default_value_t = 5)]
     trials: u32,
     /// Only the bugs whose name holds this
@@ -59,9 +59,15 @@ impl Search {
     }
 }
 
-struct Bench {
+impl Args {
+    fn limit_of(&self, search: Search) -> Duration {
+        if search == Search::PlainFromNothing { self.no_seeds_limit } else { self.limit }
+    }
+}
+
+struct Bench<'a> {
     programs: PathBuf,
-    limit: Duration,
+    args: &'a Args,
     /// What Kafka's own writer made, in every format.
     golden: Vec<(String, Vec<u8>)>,
 }
@@ -70,7 +76,7 @@ pub fn run(args: &Args) -> Result<bool> {
     let bugs = plant::list()?;
     // The libraries are those of the fuzz targets, so they are built once.
     let programs = fuzzer::build(&plant::copy(&bugs)?, &checkout::path("fuzz/target"))?;
-    let bench = Bench { programs, limit: args.limit, golden: corpus::golden_files()? };
+    let bench = Bench { programs, args, golden: corpus::golden_files()? };
     if args.depth {
         return bench.depth();
     }
@@ -87,18 +93,19 @@ pub fn run(args: &Args) -> Result<bool> {
     if args.check {
         return Ok(true);
     }
-    let (searches, trials) = if args.quick {
-        (&[Search::Structured][..], 1)
-    } else {
-        (&Search::ALL[usize::from(args.seeded_only)..], args.trials)
-    };
+    let (searches, trials) =
+        if args.quick { (&[Search::Structured][..], 1) } else { (&Search::ALL[..], args.trials) };
     let medians = checkout::in_parallel(checkout::cores(), &chosen, |&(index, name)| {
         eprintln!("{name}");
         searches.iter().map(|&search| bench.median(search, index, trials)).collect()
     })?;
     let names: Vec<_> = chosen.iter().map(|bug| bug.1).collect();
-    let results =
-        results::Results { names: &names, searches, medians, limit: args.limit.as_secs_f64() };
+    let results = results::Results {
+        names: &names,
+        searches,
+        medians,
+        limit: &|search| args.limit_of(search).as_secs_f64(),
+    };
     println!("{}", results.text());
     if !args.quick {
         fs::write(checkout::path("target/bugs.svg"), results.plot()?)?;
@@ -107,7 +114,7 @@ pub fn run(args: &Args) -> Result<bool> {
     Ok(results.of(Search::Structured).all(|median| median.is_some()))
 }
 
-impl Bench {
+impl Bench<'_> {
     /// A run in the empty directory `scratch`, which then has `corpus` and `findings` in it.
     fn command(&self, search: Search, bug: Option<usize>, scratch: &Path) -> Result<Command> {
         let program = match search {
@@ -162,15 +169,14 @@ impl Bench {
 
     /// The CPU time of the whole process up to its finding, start-up included.
     fn trial(&self, search: Search, bug: usize, seed: u32) -> Result<Option<f64>> {
-        let scratch = tempfile::tempdir()?;
+        let (scratch, limit) = (tempfile::tempdir()?, self.args.limit_of(search).as_secs());
         let mut fuzzer = self.command(search, Some(bug), scratch.path())?;
         fuzzer
             .args([format!("-seed={seed}"), "-timeout=0".into(), "-verbosity=0".into()])
             .arg(scratch.path().join("corpus"));
         // The kernel counts the CPU time, so a busy machine neither shortens nor flatters a trial.
         let script = r#"TIMEFORMAT='%3U %3S'; ulimit -t "$0"; { time "$@" >/dev/null 2>&1; } 2>&1"#;
-        let mut timed =
-            checkout::command(["bash", "-c", script, &self.limit.as_secs().to_string()]);
+        let mut timed = checkout::command(["bash", "-c", script, &limit.to_string()]);
         timed
             .arg(fuzzer.get_program())
             .args(fuzzer.get_args())
@@ -196,7 +202,7 @@ impl Bench {
             ensure!(unpatched.status.success(), "a finding for bug {bug} fails with no bug too");
         }
         ensure!(
-            found || seconds > 0.9 * self.limit.as_secs() as f64,
+            found || seconds > 0.9 * limit as f64,
             "a trial ended early with no finding: {timed:?}"
         );
         Ok(found.then_some(seconds))

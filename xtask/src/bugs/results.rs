@@ -11,7 +11,8 @@ pub struct Results<'a> {
     pub searches: &'a [Search],
     /// For each bug and search, the median CPU seconds, or `None` for a time-out.
     pub medians: Vec<Vec<Option<f64>>>,
-    pub limit: f64,
+    /// The seconds after which a search times out.
+    pub limit: &'a dyn Fn(Search) -> f64,
 }
 
 impl Results<'_> {
@@ -37,8 +38,9 @@ impl Results<'_> {
                 .chain(self.searches.iter().map(|&search| of(search)))
                 .collect()
         };
-        let mean =
-            |search| geometric_mean(self.of(search).map(|median| median.unwrap_or(self.limit)));
+        let mean = |search| {
+            geometric_mean(self.of(search).map(|median| median.unwrap_or((self.limit)(search))))
+        };
         let totals = [
             total("**found**", &|search| self.of(search).flatten().count().to_string()),
             total("**geometric mean**", &|search| format!("{:.3}", mean(search))),
@@ -56,7 +58,7 @@ impl Results<'_> {
                 "\n\n{}: {:.1}x sooner than the seeded baseline, with a time-out as {} s; {:.1}x over the {} bugs that both find.",
                 ours.name(),
                 mean(Search::PlainWithSeeds) / mean(ours),
-                self.limit,
+                (self.limit)(Search::PlainWithSeeds),
                 geometric_mean(by_both.iter().copied()),
                 by_both.len(),
             );
@@ -66,7 +68,7 @@ impl Results<'_> {
 
     /// Bugs found against time, as SVG.
     pub fn plot(&self) -> Result<String> {
-        const EARLIEST: f64 = 0.003;
+        const EARLIEST: f64 = 0.01;
         let colours = [
             RGBColor(140, 140, 140),
             RGBColor(213, 94, 0),
@@ -78,8 +80,10 @@ impl Results<'_> {
         area.fill(&WHITE)?;
         let mut layout = ChartBuilder::on(&area);
         layout.margin(16).x_label_area_size(44).y_label_area_size(48);
-        let mut chart = layout
-            .build_cartesian_2d((EARLIEST..self.limit).log_scale(), 0..self.names.len() + 1)?;
+        let mut chart = layout.build_cartesian_2d(
+            (EARLIEST..(self.limit)(Search::Structured)).log_scale(),
+            0..self.names.len() + 1,
+        )?;
         let font = ("sans-serif", 16);
         chart
             .configure_mesh()
@@ -97,13 +101,16 @@ impl Results<'_> {
                 times.iter().zip(0..).flat_map(|(&time, found)| [(time, found), (time, found + 1)]);
             let style = colour.stroke_width(2);
             chart
-                .draw_series(LineSeries::new(steps.chain([(self.limit, times.len())]), style))?
+                .draw_series(LineSeries::new(
+                    steps.chain([((self.limit)(search), times.len())]),
+                    style,
+                ))?
                 .label(search.name())
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
         }
         chart
             .configure_series_labels()
-            .position(SeriesLabelPosition::UpperLeft)
+            .position(SeriesLabelPosition::MiddleRight)
             .background_style(WHITE)
             .label_font(font)
             .draw()?;
@@ -121,7 +128,8 @@ mod tests {
     fn a_time_out_counts_as_the_limit_in_one_ratio_and_not_at_all_in_the_other() {
         let row = |baseline| vec![None, baseline, Some(0.1), Some(0.1)];
         let medians = vec![row(Some(0.4)), row(None)];
-        let results = Results { names: &["a", "b"], searches: &Search::ALL, medians, limit: 10.0 };
+        let results =
+            Results { names: &["a", "b"], searches: &Search::ALL, medians, limit: &|_| 10.0 };
         assert!(
             results.text().contains("20.0x sooner") && results.text().contains("4.0x over the 1")
         );
