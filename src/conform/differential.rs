@@ -17,7 +17,7 @@ pub struct Differential<S> {
 }
 
 impl<S: Subject> Differential<S> {
-    /// Grades `subject`, and passes over what the known-failures text `known` would explain.
+    /// Grades `subject`, and passes over wrong answers that the known-failures text `known` would explain.
     ///
     /// # Panics
     ///

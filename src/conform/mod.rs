@@ -38,6 +38,7 @@ pub mod suite;
 mod trial;
 mod worker;
 
+use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
@@ -101,13 +102,23 @@ pub fn run(subject: &mut impl Subject, options: &Options) -> Report {
 }
 
 /// Runs the default suite, and panics with the report unless every finding is in `known`, the text
-/// of a known-failures file. The failing inputs are saved under `directory`.
+/// of a known-failures file. The failing inputs are saved under `directory`, with an updated file.
 pub fn assert_conforms(mut subject: impl Subject, known: &str, directory: &Path) {
-    let known = KnownFailures::parse(known).unwrap_or_else(|problem| panic!("{problem}"));
+    let accepted = KnownFailures::parse(known).unwrap_or_else(|problem| panic!("{problem}"));
     let mut report = run(&mut subject, &Options::default());
-    report.apply(&known, true);
-    report.save_inputs(directory, |_| None).expect("the directory for failing inputs is writable");
-    assert!(report.passed(), "\n{report}");
+    report.apply(&accepted, true);
+    if report.passed() {
+        return;
+    }
+    let updated = directory.join("known.txt");
+    fs::create_dir_all(directory)
+        .and_then(|()| fs::write(&updated, report.updated_known_failures(known)))
+        .and_then(|()| report.save_inputs(directory, |_| None))
+        .expect("the directory for failing inputs is writable");
+    panic!(
+        "\n{report}To accept all this for now, take your known failures from {}",
+        updated.display()
+    );
 }
 
 /// Declares a `#[test]` that runs the whole suite on a [`Subject`].
