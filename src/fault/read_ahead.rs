@@ -27,9 +27,9 @@ faults! {
         stream_or_record(site, hidden, Cause::DeflateInvalid)
     }
     "snappy-broken-behind-bad-record" on V2.packed(&[Codec::Snappy]),
-    "A record is bad and so is the stream, within or past Kafka's first 2 KiB.", |site| {
-        let (filler, hidden) = site.pick(&[(2040, true), (2041, false)]);
-        bad_record_between(site, 0, filler);
+    "A record is bad and so is the stream, within or past one read of 2 KiB.", |site| {
+        let (lead, filler, hidden) = site.pick(&[(0, 2040, true), (0, 2041, false), (3000, 100, true)]);
+        bad_record_between(site, lead, filler);
         site.payload().extend(BROKEN_CHUNK);
         stream_or_record(site, hidden, Cause::SnappyBlock)
     }
