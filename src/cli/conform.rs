@@ -89,10 +89,13 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
             let bytes = fs::read(path).with_context(|| input::name_of(path))?;
             runner.replay(&mut *probe, path.to_string_lossy().into(), args.entry, bytes)
         }
-        None => search(args, &runner, &mut *probe)
-            .and_then(|()| runner.retry_alone(crate::cores(), || args.start())),
+        None => search(args, &runner, &mut *probe),
     };
     drop(probe);
+    let ended = ended.and_then(|()| match args.replay {
+        Some(_) => Ok(()),
+        None => runner.retry_alone(|| args.start()),
+    });
 
     let mut report = runner.into_report();
     let narrowed =

@@ -88,35 +88,21 @@ impl Runner {
         Worker::new(self, probe).replay(name, entry, bytes)
     }
 
-    /// Puts each finding's input to a probe of its own from `start`, and notes those that then pass.
+    /// Puts each finding's input to a new probe from `start`, and notes those that then pass.
     pub fn retry_alone(
         &self,
-        threads: usize,
-        start: impl Fn() -> Result<Box<dyn Probe>, Halt> + Sync,
+        start: impl Fn() -> Result<Box<dyn Probe>, Halt>,
     ) -> Result<(), Halt> {
         // A breakdown was tried in a fresh process when it was found.
-        let untried: BTreeSet<_> = self
-            .shared()
-            .precedents
-            .iter()
-            .filter(|one| !one.costly)
-            .map(|one| one.finding)
-            .collect();
-        let retry = |&index: &usize| {
+        let untried = |precedent: &Precedent| (!precedent.costly).then_some(precedent.finding);
+        let indexes: BTreeSet<_> = self.shared().precedents.iter().filter_map(untried).collect();
+        for index in indexes {
             let Finding { entry, data, .. } = self.shared().report.findings[index].clone();
             if Worker::new(self, &mut *start()?).passes(entry, data)? {
                 self.shared().report.findings[index].blame_earlier_cases();
             }
-            Ok(())
-        };
-        std::thread::scope(|scope| {
-            let share = |thread| untried.iter().skip(thread).step_by(threads);
-            let running: Vec<_> = (0..threads)
-                .map(share)
-                .map(|mut share| scope.spawn(move || share.try_for_each(retry)))
-                .collect();
-            running.into_iter().try_for_each(|thread| thread.join().expect("no worker panicked"))
-        })
+        }
+        Ok(())
     }
 
     /// What was found.
