@@ -1,7 +1,7 @@
 //! `batchfuzz check`: scans files in parallel, and reports each damaged range.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -18,9 +18,8 @@ const PROGRESS_STEP: u64 = 8 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files of any name, directories, or - for standard input
-    #[arg(required = true)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    paths: input::Paths,
     /// Print each finding as a JSON object on a line, and the summary to standard error
     #[arg(long)]
     json: bool,

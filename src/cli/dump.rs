@@ -1,7 +1,6 @@
 //! `batchfuzz dump`: batches and records, readable or as JSON lines.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use batchfuzz::Decoder;
@@ -15,9 +14,8 @@ const FLUSH_AT: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files of any name, directories, or - for standard input
-    #[arg(required = true)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    paths: input::Paths,
     /// Print a JSON object for each batch and each record, with bytes in base64
     #[arg(long)]
     json: bool,

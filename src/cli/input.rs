@@ -11,6 +11,13 @@ use batchfuzz::text::printable;
 /// What a broker keeps beside its segments that is binary and no log.
 const SIDE_FILES: &[&str] = &["index", "timeindex", "txnindex", "snapshot"];
 
+#[derive(clap::Args)]
+pub struct Paths {
+    /// Files of any name, directories, or - for standard input
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+}
+
 pub fn name_of(path: &Path) -> String {
     printable(&path.to_string_lossy())
 }
@@ -66,7 +73,7 @@ pub struct Listing {
 }
 
 /// The files among `paths`, and the logs in the directories among them.
-pub fn list(paths: &[PathBuf]) -> Listing {
+pub fn list(Paths { paths }: &Paths) -> Listing {
     let mut listing = Listing::default();
     for path in paths {
         if !path.is_dir() {
