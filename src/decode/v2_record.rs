@@ -134,7 +134,8 @@ fn check_headers<'a, F: Fields<'a>>(mut fields: F, count: i32, at: usize) -> Res
     Ok(fields)
 }
 
-#[cfg(test)]
+// The fuzz guide compiles this file too, without the rest of the crate.
+#[cfg(all(test, feature = "proptest"))]
 mod tests {
     use super::*;
     use crate::catalogue::{Codec, Entry};

@@ -169,7 +169,8 @@ fn read_header(input: &mut Cursor<'_>, quirks: &mut Quirks) -> Result<(), Cause>
     Ok(())
 }
 
-#[cfg(test)]
+// The fuzz guide compiles this file too, without the rest of the crate.
+#[cfg(all(test, feature = "proptest"))]
 mod tests {
     use std::io::Write;
 
