@@ -171,6 +171,22 @@ fn a_size_that_swallows_later_batches_is_told_and_they_are_read() {
 }
 
 #[test]
+fn a_size_that_lands_inside_a_later_wrapper_swallows_nothing() {
+    let mut wrapper = Batch::new(1, Codec::Gzip, [Record::new("k", "v")]);
+    wrapper.packing.stored = true;
+    let (batches, wrapper) = (segment(2), Log { first_offset: 20, ..Log::of([wrapper]) }.encode());
+    // The wrapper's own fields, the gzip header and that of a stored block.
+    let inner_message = batches.concat().len() + 34 + 10 + 5;
+    let mut damaged = with_size(&batches[0], inner_message - 12);
+    damaged[70] ^= 1;
+    let (read, found) = scanned(&[&damaged[..], &batches[1], &wrapper].concat());
+    assert_eq!((read.len(), found.len(), found[0].size), (2, 1, damaged.len() as u64));
+    let (read, found) =
+        scanned(&[&damaged[..], &batches[1], &with_size(&wrapper, 1 << 30)].concat());
+    assert_eq!((read.len(), found.len()), (1, 2), "with the wrapper damaged too");
+}
+
+#[test]
 fn batches_stored_as_a_value_are_not_taken_for_the_logs_own() {
     let (after, inner) = (segment(2).pop().unwrap(), segment(9)[7..].concat());
     for magic in [1, 2] {

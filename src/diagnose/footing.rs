@@ -202,9 +202,13 @@ impl<'a, S: Source + ?Sized> Footing<'a, S> {
         let after = if next.position == self.window.end { i64::MAX } else { after };
         let is_framed =
             outer.is_plausible() && before <= after && inner.declared_end() <= Some(next.position);
-        let is_whole_wrapper =
-            outer.is_compressed() && self.legacy_end(outer)? == Some(next.position);
-        Ok(is_framed && (is_whole_wrapper || own <= before || own >= after))
+        let is_whole = self.legacy_end(outer)? == Some(next.position);
+        let is_wrapper = !outer.is_v2() && outer.is_compressed();
+        // A wrong size can land on a message inside a later v1 wrapper, whose offset is relative.
+        let may_be_relative = frame::magic(&next.bytes) == 1 && !next.is_compressed();
+        let trusts_after = is_whole || is_wrapper || !may_be_relative;
+        let is_out_of_place = own <= before || (own >= after && trusts_after);
+        Ok(is_framed && (is_out_of_place || (is_whole && is_wrapper)))
     }
 
     /// Where a legacy message ends by the lengths of its key and value.
