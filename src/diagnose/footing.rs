@@ -37,8 +37,9 @@ impl Head {
         u32::from_be_bytes(array_at(&self.bytes, self.crc_at()))
     }
 
-    pub fn is_compressed(&self) -> bool {
-        self.codec_bits() != 0
+    /// Whether it is a compressed v0 or v1 message.
+    pub fn is_wrapper(&self) -> bool {
+        !self.is_v2() && self.codec_bits() != 0
     }
 
     fn codec_bits(&self) -> u8 {
@@ -203,12 +204,11 @@ impl<'a, S: Source + ?Sized> Footing<'a, S> {
         let is_framed =
             outer.is_plausible() && before <= after && inner.declared_end() <= Some(next.position);
         let is_whole = self.legacy_end(outer)? == Some(next.position);
-        let is_wrapper = !outer.is_v2() && outer.is_compressed();
         // A wrong size can land on a message inside a later v1 wrapper, whose offset is relative.
-        let may_be_relative = frame::magic(&next.bytes) == 1 && !next.is_compressed();
-        let trusts_after = is_whole || is_wrapper || !may_be_relative;
+        let may_be_relative = frame::magic(&next.bytes) == 1 && !next.is_wrapper();
+        let trusts_after = is_whole || outer.is_wrapper() || !may_be_relative;
         let is_out_of_place = own <= before || (own >= after && trusts_after);
-        Ok(is_framed && (is_out_of_place || (is_whole && is_wrapper)))
+        Ok(is_framed && (is_out_of_place || (is_whole && outer.is_wrapper())))
     }
 
     /// Where a legacy message ends by the lengths of its key and value.

@@ -201,7 +201,7 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
 
     /// A wrapper's offset is that of its last record, and so says nothing of its first.
     fn own_first_offset(&self, head: &Head) -> Option<i64> {
-        let tells = head.is_plausible() && (head.is_v2() || !head.is_compressed());
+        let tells = head.is_plausible() && !head.is_wrapper();
         tells.then(|| frame::offset(&head.bytes))
     }
 
@@ -218,8 +218,7 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         if self.resumption.is_none_or(|known| known.0 != sound) {
             let head = self.footing.head(sound)?;
             let mut first = frame::offset(&head.bytes);
-            if !head.is_v2()
-                && head.is_compressed()
+            if head.is_wrapper()
                 && let Ok(bytes) = Self::load(&mut self.footing, sound, true)?
                 && let Ok(wrapper) = self.decoder.decode(Entry::Segment, bytes)
             {

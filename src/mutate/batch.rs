@@ -99,7 +99,7 @@ fn push_to_extremes(draft: &mut Draft<'_>, dice: &mut Dice) {
     }
 }
 
-/// Grows a list, or the contents of one record, to beside a boundary. The batch stays as valid as it was.
+/// Grows a list, or the contents of one record, to beside a boundary.
 fn stretch(draft: &mut Draft<'_>, dice: &mut Dice) -> Option<()> {
     let index = dice.below(draft.records.len().max(draft.inner.len()));
     match (dice.below(4), draft.records.get_mut(index)) {
@@ -134,7 +134,7 @@ pub fn repack(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
     draft.packing = Draw::new(&mut entropy, &generator.settings).packing(draft.packing.codec);
 }
 
-/// Gives the batch a codec, if it has none and the generator has one.
+/// If the batch has no codec, tries some of the generator's formats for one.
 pub fn compress(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
     for _ in 0..generator.formats.len() {
         if draft.packing.codec == Codec::None {

@@ -32,7 +32,7 @@ impl Fresh {
     pub fn is_due(&mut self, dice: &mut Dice) -> bool {
         self.mutations += 1;
         // Generating costs more than editing.
-        if self.mutations < YOUTH { !dice.one_in(4) } else { dice.one_in(16) }
+        if self.is_young() { !dice.one_in(4) } else { dice.one_in(16) }
     }
 
     pub fn log(&mut self, dice: &mut Dice) -> Option<Vec<u8>> {
@@ -41,7 +41,8 @@ impl Fresh {
         }
         let mut log = self.part(dice)?;
         // Short logs are better to build on, so joining ends with youth.
-        for _ in 1..if self.mutations < YOUTH { self.joined } else { 1 } {
+        let parts = if self.is_young() { self.joined } else { 1 };
+        for _ in 1..parts {
             let (_, unframed) = open::split(&log);
             if !unframed.is_empty() || log.len() > 4 * SMALL {
                 break;
@@ -49,6 +50,10 @@ impl Fresh {
             log.extend(self.part(dice).unwrap_or_default());
         }
         Some(log)
+    }
+
+    fn is_young(&self) -> bool {
+        self.mutations < YOUTH
     }
 
     /// One batch that is sound up to its boundary. In the corpus, an error mostly comes first.

@@ -1,7 +1,7 @@
 //! gzip, as Java 17's `GZIPInputStream` reads it.
 //!
-//! A sound member gives the same bytes however it is pulled, so sirocco inflates it in one go, at
-//! twice zlib's speed. Only a broken one goes through zlib in Java's steps, to fail where Java does.
+//! A sound member gives the same bytes however it is pulled, so sirocco inflates it in one go.
+//! Only a broken one goes through the slower zlib in Java's steps, to fail where Java does.
 
 use flate2::{Decompress, FlushDecompress, Status};
 use sirocco::{Format, inflate};
