@@ -152,6 +152,21 @@ fn damage_names_its_offsets_and_where_to_seek() {
 }
 
 #[test]
+fn no_seek_is_advised_over_a_wrong_size_or_to_an_offset_that_disagrees() {
+    let seeks = |edit: fn(&mut [Vec<u8>])| {
+        let mut batches = segment(5);
+        batches[2][70] ^= 1;
+        edit(&mut batches);
+        let errors = scanned(&batches.concat()).1.into_iter();
+        errors.filter_map(|found| found.seek_to).collect::<Vec<_>>()
+    };
+    assert_eq!(seeks(|_| {}), [30]);
+    assert_eq!(seeks(|batches| batches[2][9] = 1), [0; 0], "its own size");
+    assert_eq!(seeks(|batches| batches[1][9] = 1), [0; 0], "an earlier size");
+    assert_eq!(seeks(|batches| batches[3][..4].fill(0x55)), [0; 0], "the next offset");
+}
+
+#[test]
 fn a_size_that_swallows_later_batches_is_told_and_they_are_read() {
     let batches = segment(4);
     let length = batches[0].len();

@@ -90,7 +90,7 @@ fn check_reads_a_log_directory_and_goes_on_past_trouble() {
     let wanted = json!({
         "file": "./topic-0/00000000000000000000.log", "position": 70, "id": "negative-count", "severity": "error",
         "class": "InvalidRecordException", "message": "Found invalid record count -1 in magic v2 batch",
-        "field": "record count", "field_position": 127, "first_offset": "100", "last_offset": "102", "seek_to": "103",
+        "field": "record count", "field_position": 127, "first_offset": "100", "last_offset": "102", "seek_to": null,
     });
     wanted.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&error[key], value));
     assert_eq!((ran.status, &note["id"]), (1, &json!("empty-file")));

@@ -37,13 +37,13 @@ const NULL_POINTER: &str = "NullPointerException";
 const SNAPPY_ERROR: &str = "SnappyError";
 const LIMIT: &str = "LimitExceeded";
 
-const MISFRAMED: &str = "\
-    Check that reading began at a batch boundary and that the previous batch's \
-    size is right. If so, the bytes are damaged: restore the segment from another \
-    replica, or seek consumers past the range.";
-const DAMAGED: &str = "\
-    Suspect the disk, memory, or a proxy that rewrites batches. Restore the \
-    segment from another replica, or seek consumers past the batch.";
+const MISFRAMED: &str = concat!(
+    "Check that reading began at a batch boundary and that the previous batch's size is right. \
+    If so, the bytes are damaged. ",
+    replicate_again!()
+);
+const DAMAGED: &str =
+    concat!("Suspect the disk, memory, or a proxy that rewrites batches. ", replicate_again!());
 const WRITER_BUG: &str = "\
     If the CRC holds, the batch was written this way: fix the producer or proxy \
     that built it. Replicas hold the same bytes, so seek consumers past the batch.";
@@ -93,7 +93,7 @@ catalogue! {
             message: "The size of segment FILE ({0}) is larger than the maximum allowed segment size \
                 of 2147483647",
             meaning: "Kafka keeps positions in 32 bits and will not open a file of 2 GiB or more.",
-            remedy: "Split the file at a batch boundary, or restore the partition from another replica.",
+            remedy: replicate_again!(),
         }
         BatchTooSmall "batch-too-small" {
             class: CORRUPT,

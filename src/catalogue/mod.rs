@@ -46,7 +46,16 @@ macro_rules! catalogue {
     };
 }
 
-pub(crate) use catalogue;
+/// The one safe way to use a replica. Replicas roll their segments independently, so a file of the
+/// same name from another one holds other offsets.
+macro_rules! replicate_again {
+    () => {
+        "If an in-sync replica is sound, move leadership to it, stop this broker, move the whole \
+        partition directory aside, and start the broker so that it replicates again."
+    };
+}
+
+pub(crate) use {catalogue, replicate_again};
 
 mod causes;
 mod defect;

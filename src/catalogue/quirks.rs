@@ -148,9 +148,11 @@ catalogue! {
 
 impl Quirk {
     /// What to do about a misleading quirk.
-    pub const REMEDY: &str = "\
-        Compare the batch with another replica's. If they differ, restore the segment. If not, fix \
-        the writer, and do not take these records to be complete or rightly numbered.";
+    pub const REMEDY: &str = concat!(
+        "Do not take these records to be complete or rightly numbered. If every replica has the \
+        same bytes, fix the writer. ",
+        replicate_again!()
+    );
 }
 
 /// A set of quirks.

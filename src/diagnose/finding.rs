@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::catalogue::{Quirk, catalogue};
+use crate::catalogue::{Quirk, catalogue, replicate_again};
 use crate::decode::Error;
 
 /// How much a finding matters.
@@ -42,8 +42,10 @@ catalogue! {
             severity: Severity::Error,
             meaning: "The size field reaches past the end of the file, but this is no cut batch. \
                 Kafka stops here without an error, and swallows every later batch.",
-            remedy: "Copy the file before the broker restarts, as recovery truncates it here. \
-                Restore it from another replica, or seek consumers past the range.",
+            remedy: concat!(
+                "Copy the partition before the broker restarts, as recovery truncates it here. ",
+                replicate_again!()
+            ),
         }
         NotALog "not-a-log" {
             severity: Severity::Error,
@@ -67,8 +69,8 @@ catalogue! {
             severity: Severity::Note,
             meaning: "The rest of the file is zeros, as with log.preallocate in a segment that is \
                 still open or was not closed cleanly.",
-            remedy: "None: the broker trims them. If preallocation is off, writes were lost, so \
-                compare the last offset with another replica's.",
+            remedy: "None, if this is the active segment and preallocation is on. Otherwise writes \
+                were lost, and the broker can fail on the zeros.",
         }
         EmptyFile "empty-file" {
             severity: Severity::Note,

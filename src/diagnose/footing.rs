@@ -42,6 +42,12 @@ impl Head {
         !self.is_v2() && self.codec_bits() != 0
     }
 
+    /// The offset of its last record, as the header gives it.
+    pub fn last_offset(&self) -> i64 {
+        let delta = if self.is_v2() { i32::from_be_bytes(array_at(&self.bytes, 23)) } else { 0 };
+        frame::offset(&self.bytes).wrapping_add(delta.into())
+    }
+
     fn codec_bits(&self) -> u8 {
         self.bytes[if self.is_v2() { 22 } else { 17 }] & 7
     }

@@ -37,8 +37,16 @@ pub fn scan<S: Source + ?Sized>(
     if let Err(error) = frame::check_log_size(Entry::Segment, footing.window.left(0)) {
         visit(Event::Finding(Finding::of_error(i32::MAX as u64..end, error)))?;
     }
-    let mut scanner =
-        Scanner { footing, decoder, next_offset: None, resumption: None, wary_until: 0 };
+    let (next_offset, resumption, walked) = Default::default();
+    let mut scanner = Scanner {
+        footing,
+        decoder,
+        next_offset,
+        resumption,
+        walked,
+        framing_is_intact: true,
+        wary_until: 0,
+    };
     let mut position = 0;
     while position < end {
         position = match scanner.read_batch(position, visit)? {
@@ -61,6 +69,10 @@ struct Scanner<'a, S: ?Sized> {
     next_offset: Option<i64>,
     /// The position and first offset of the sound batch after the latest damage.
     resumption: Option<(u64, i64)>,
+    /// The sound batch that the latest walk over size fields aimed at, and the offset that it led to.
+    walked: Option<(u64, Option<i64>)>,
+    /// Whether every size field so far is right. A broker finds an offset by walking over them.
+    framing_is_intact: bool,
     /// Up to here damage is near enough that more false sizes are likely.
     wary_until: u64,
 }
@@ -136,7 +148,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         if let Some(error) = stop.filter(is_behind_a_right_crc) {
             return self.in_whole_batch(&head, error);
         }
-        let (end, true_size) = match self.footing.extent(&head)? {
+        let extent = self.footing.extent(&head)?;
+        self.framing_is_intact &= matches!(extent, Extent::OneBatch(_));
+        let (end, true_size) = match extent {
             Extent::WrongSize(end) => (end, Some(end - position - PREFIX as u64)),
             Extent::Unframed(end) if end == file_end => {
                 let is_cut = stop.is_none() && self.could_be_cut(&head);
@@ -164,9 +178,10 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
             Some(error) => Finding::of_error(position..end, error),
             None => Finding::of_condition(position..end, Condition::SizePastEnd),
         };
-        let seek_to = self.first_offset_from(end)?;
+        let next = self.first_offset_from(end)?;
         let first = self.next_offset.or_else(|| self.own_first_offset(&head));
-        let offsets = first.zip(seek_to).map(|(first, next)| first..=next.saturating_sub(1));
+        let offsets = first.zip(next).map(|(first, next)| first..=next.saturating_sub(1));
+        let seek_to = self.seek_past(&head)?;
         Ok(Finding {
             true_size,
             offsets: offsets.filter(|offsets| !offsets.is_empty()),
@@ -178,14 +193,10 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     /// The CRC holds, so the size and the last offset can be trusted.
     fn in_whole_batch(&mut self, head: &Head, error: Error) -> io::Result<Finding> {
         let end = head.position + (PREFIX as u64) + frame::size(&head.bytes) as u64;
-        let delta = if head.is_v2() {
-            i32::from_be_bytes(crate::decode::cursor::array_at(&head.bytes, 23))
-        } else {
-            0
-        };
-        let last = frame::offset(&head.bytes).wrapping_add(delta.into());
+        let last = head.last_offset();
         let first = self.own_first_offset(head).or(self.next_offset);
-        let (last, seek_to) = match error.id() {
+        let seek_to = self.seek_past(head)?;
+        let (last, next) = match error.id() {
             // Here the offset itself is what is wrong.
             ErrorId::WrapperOffsetTooSmall => {
                 let next = self.first_offset_from(end)?;
@@ -193,10 +204,31 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
             }
             _ => (Some(last), Some(last.wrapping_add(1))),
         };
-        self.next_offset = seek_to.or(self.next_offset);
+        self.next_offset = next.or(self.next_offset);
         let offsets =
             first.zip(last).map(|(first, last)| first..=last).filter(|offsets| !offsets.is_empty());
         Ok(Finding { offsets, seek_to, ..Finding::of_error(head.position..end, error) })
+    }
+
+    /// The first offset of the next sound batch, if the size fields lead there from the damaged
+    /// batch at `head` and the offsets on the way agree with it. No CRC covers either.
+    fn seek_past(&mut self, head: &Head) -> io::Result<Option<i64>> {
+        let Some(end) = head.declared_end().filter(|_| self.framing_is_intact) else {
+            return Ok(None);
+        };
+        let sound = self.footing.next_sound(end)?;
+        if self.walked.is_none_or(|walked| walked.0 != sound) {
+            let (mut head, mut next) = (*head, self.next_offset);
+            while let Some(end) = head.declared_end().filter(|&end| end <= sound)
+                && next <= Some(head.last_offset())
+            {
+                next = Some(head.last_offset().wrapping_add(1));
+                head = self.footing.head(end)?;
+            }
+            let agrees = head.position == sound && next == self.first_offset_from(sound)?;
+            self.walked = Some((sound, next.filter(|_| agrees)));
+        }
+        Ok(self.walked.and_then(|walked| walked.1))
     }
 
     /// A wrapper's offset is that of its last record, and so says nothing of its first.
@@ -239,11 +271,9 @@ fn warn(
     visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
     for quirk in quirks.iter().filter(|quirk| quirk.facts().effect == Effect::Misleading) {
-        // Only an unknown magic stops a consumer.
-        let seek_to = (quirk == Quirk::UnknownMagic).then(|| offsets.end().wrapping_add(1));
         let offsets = Some(offsets.clone()).filter(|offsets| !offsets.is_empty());
         let finding = Finding::of_quirk(range.clone(), quirk);
-        visit(Event::Finding(Finding { offsets, seek_to, ..finding }))?;
+        visit(Event::Finding(Finding { offsets, ..finding }))?;
     }
     Ok(())
 }
