@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use batchfuzz::model::{Batch, Log, Record};
 use batchfuzz::mutate::{Mutator, without_libfuzzer};
-use batchfuzz::oracle::{Oracle, Target, Violation, allocation_budget};
+use batchfuzz::selftest::oracle::{Oracle, Target, Violation, allocation_budget};
 use batchfuzz::{Codec, Entry, ErrorId, verdict};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};

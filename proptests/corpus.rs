@@ -1,7 +1,7 @@
 //! Replays corpus/ through the functions that the fuzz targets call.
 
-use batchfuzz::corpus::{Shelf, verdicts};
-use batchfuzz::oracle::{Oracle, Target};
+use batchfuzz::selftest::corpus::{Shelf, verdicts};
+use batchfuzz::selftest::oracle::{Oracle, Target};
 use batchfuzz::{Decoder, Entry, ErrorId, Verdict};
 
 use crate::bytes::run_target;

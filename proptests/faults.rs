@@ -7,15 +7,15 @@ use batchfuzz::decode::DEFAULT_LIMIT;
 use batchfuzz::fault::FaultKind;
 use batchfuzz::generate::Generator;
 use batchfuzz::model::{Batch, Log, Record};
-use batchfuzz::oracle::Oracle;
+use batchfuzz::selftest::oracle::Oracle;
 use batchfuzz::{Case, Codec, Entry, ErrorId, strategy};
 
 use crate::support::{every_format, for_all};
 
 pub fn places() -> impl Iterator<Item = (&'static FaultKind, (Entry, i8, Codec))> {
     FaultKind::all().flat_map(|kind| {
-        let sites = Generator::sites(Entry::ALL, &[0, 1, 2], Codec::ALL).into_iter();
-        sites
+        let readings = Generator::readings(Entry::ALL, &[0, 1, 2], Codec::ALL).into_iter();
+        readings
             .filter(|&(entry, magic, codec)| kind.place.admits(entry, magic, codec))
             .map(move |site| (kind, site))
     })

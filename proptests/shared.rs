@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use batchfuzz::conform::parity;
 use batchfuzz::diagnose::Severity;
 use batchfuzz::protocol::{Reply, Request};
+use batchfuzz::selftest::parity;
 use batchfuzz::{Decoder, ErrorId, Verdict};
 
 use crate::support::in_checkout;

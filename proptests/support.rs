@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 
 use batchfuzz::generate::{Generator, Settings};
-use batchfuzz::oracle::Violation;
+use batchfuzz::selftest::oracle::Violation;
 use batchfuzz::{Codec, Entry};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};

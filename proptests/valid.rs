@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use batchfuzz::decode::DEFAULT_LIMIT;
 use batchfuzz::model::{Batch, Log, Producer, Record};
-use batchfuzz::oracle::Oracle;
+use batchfuzz::selftest::oracle::Oracle;
 use batchfuzz::{Codec, Decoder, Entry, strategy};
 
 use crate::support::{every_format, for_all};

@@ -29,26 +29,39 @@
 
 #![warn(missing_docs)]
 
-mod case;
-pub mod catalogue;
-pub mod conform;
-pub mod corpus;
-pub mod decode;
-pub mod diagnose;
-mod encode;
-pub mod fault;
-pub mod generate;
-pub mod model;
-pub mod mutate;
-pub mod oracle;
-pub mod protocol;
-pub mod shrink;
-#[cfg(feature = "proptest")]
-pub mod strategy;
-pub mod text;
-pub mod verdict;
+// The layers, lowest first. Each imports only those before it, as CONTRIBUTING.md describes.
+mod kafka;
 
-pub use case::{Built, Case, Prediction};
-pub use catalogue::{Codec, Entry, ErrorId};
-pub use decode::Decoder;
-pub use verdict::Verdict;
+mod cases;
+
+pub mod diagnose;
+
+pub mod conform;
+
+#[doc(hidden)]
+pub mod selftest;
+
+pub use cases::case::{Built, Case, Prediction};
+#[cfg(feature = "proptest")]
+pub use cases::strategy;
+pub use cases::{fault, generate, model, mutate, shrink};
+#[doc(inline)]
+pub use conform::protocol;
+pub use kafka::catalogue::{Codec, Entry, ErrorId};
+pub use kafka::decode::Decoder;
+// The program is a crate of its own, and prints with this.
+#[doc(hidden)]
+pub use kafka::text;
+pub use kafka::verdict::Verdict;
+pub use kafka::{catalogue, decode, verdict};
+
+/// All that it takes to implement [`Subject`](conform::Subject): `use batchfuzz::prelude::*;`
+pub mod prelude {
+    #[doc(no_inline)]
+    pub use crate::{
+        Codec, Entry,
+        conform::Subject,
+        protocol::{ControlRecords, Greeting, Reply},
+        verdict::{Header, Record},
+    };
+}

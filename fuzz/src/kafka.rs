@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use batchfuzz::Entry;
-use batchfuzz::conform::parity;
+use batchfuzz::selftest::parity;
 use batchfuzz::conform::process::Process;
 use batchfuzz::mutate::fail;
 

@@ -1,5 +1,5 @@
 //! Joins libFuzzer to the oracle and the mutator. What each target asserts is in
-//! `batchfuzz::oracle`, where corpus replay finds it too.
+//! `batchfuzz::selftest::oracle`, where corpus replay finds it too.
 
 pub mod kafka;
 mod sanitizer;
@@ -8,7 +8,7 @@ mod tally;
 use std::cell::RefCell;
 
 use batchfuzz::mutate::fail;
-use batchfuzz::oracle::{FUZZING_LIMIT, Oracle, Target, allocation_budget};
+use batchfuzz::selftest::oracle::{FUZZING_LIMIT, Oracle, Target, allocation_budget};
 use batchfuzz_guide::decode::Decoder;
 
 /// The target of this name, with libFuzzer's own mutations.
@@ -16,7 +16,7 @@ use batchfuzz_guide::decode::Decoder;
 macro_rules! plain_target {
     ($name:literal) => {
         libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-            static TARGET: std::sync::LazyLock<&batchfuzz::oracle::Target> =
+            static TARGET: std::sync::LazyLock<&batchfuzz::selftest::oracle::Target> =
                 std::sync::LazyLock::new(|| $crate::target($name));
             $crate::run(&TARGET, input);
         });
@@ -38,7 +38,7 @@ thread_local! {
 }
 
 pub fn target(name: &str) -> &'static Target {
-    Target::named(name).expect("every target is listed in batchfuzz::oracle::Target")
+    Target::named(name).expect("every target is listed in batchfuzz::selftest::oracle::Target")
 }
 
 pub fn run(target: &Target, input: &[u8]) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use batchfuzz::oracle::Reached;
+use batchfuzz::selftest::oracle::Reached;
 
 /// libFuzzer ends a process without warning, so the file is kept fresh.
 const RUNS_BETWEEN_WRITES: u64 = 4096;

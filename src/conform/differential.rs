@@ -2,11 +2,11 @@
 
 use super::trial::{can_grade, format_name};
 use super::{KnownFailures, Subject, features, grade};
-use crate::decode::Decoder;
-use crate::generate::{Generator, Settings};
-use crate::mutate::Mutator;
-use crate::protocol::Greeting;
-use crate::verdict::Verdict;
+use crate::cases::generate::{Generator, Settings};
+use crate::cases::mutate::Mutator;
+use crate::conform::protocol::Greeting;
+use crate::kafka::decode::Decoder;
+use crate::kafka::verdict::Verdict;
 
 /// Grades a decoder on any bytes. [`differential_target!`](crate::differential_target) wraps it.
 pub struct Differential<S> {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::catalogue::{Codec, Entry, Quirk};
-use crate::decode::{Batch, Decoder, Record};
-use crate::encode::open;
-use crate::model::{Log, Packing};
-use crate::verdict::Verdict;
+use crate::cases::encode::open;
+use crate::cases::model::{Log, Packing};
+use crate::kafka::catalogue::{Codec, Entry, Quirk};
+use crate::kafka::decode::{Batch, Decoder, Record};
+use crate::kafka::verdict::Verdict;
 
 /// Each special thing by name, with the rule that goes with it.
 pub type Features = BTreeMap<&'static str, &'static str>;

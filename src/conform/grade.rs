@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalogue::ErrorId;
-use crate::protocol::{ControlRecords, Greeting, Reply};
-use crate::text::{counted, printable};
-use crate::verdict::{Difference, Grade, Verdict};
+use crate::conform::protocol::{ControlRecords, Greeting, Reply};
+use crate::kafka::catalogue::ErrorId;
+use crate::kafka::text::{counted, printable};
+use crate::kafka::verdict::{Difference, Grade, Verdict};
 
 /// How a decoder went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +122,7 @@ pub fn judge(
 fn visible<'a>(
     greeting: &Greeting,
     kafka: &'a Verdict,
-) -> std::borrow::Cow<'a, [crate::verdict::Record]> {
+) -> std::borrow::Cow<'a, [crate::kafka::verdict::Record]> {
     let hides = greeting.control_records == ControlRecords::Hidden;
     if hides && kafka.records.iter().any(|record| record.control) {
         return kafka.records.iter().filter(|record| !record.control).cloned().collect();

@@ -2,7 +2,7 @@
 
 use super::Symptom;
 use super::features::{self, Features};
-use crate::text::printable;
+use crate::kafka::text::printable;
 
 /// Lines of `finding-name: reason`. Blank lines, and lines that start with `#`, are passed over.
 #[derive(Clone, Debug, Default)]

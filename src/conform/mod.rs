@@ -27,15 +27,17 @@ mod differential;
 mod features;
 mod grade;
 mod known;
-pub mod parity;
 mod probe;
 #[cfg(feature = "process")]
 pub mod process;
+// Its public path is `batchfuzz::protocol`.
+#[doc(hidden)]
+pub mod protocol;
 mod report;
 mod runner;
-mod shapes;
 pub mod suite;
 mod trial;
+mod valid_logs;
 mod worker;
 
 use std::fs;
@@ -45,14 +47,17 @@ use std::path::Path;
 pub use differential::Differential;
 pub use grade::{Failure, Symptom};
 pub use known::KnownFailures;
+#[doc(hidden)]
 pub use probe::{Halt, Patience, Probe};
 pub use report::{Finding, Report, Tally};
-pub use runner::{Options, Runner};
+pub use runner::Options;
+#[doc(hidden)]
+pub use runner::Runner;
 
-use crate::catalogue::Entry;
-use crate::decode::Decoder;
-use crate::protocol::{Greeting, Reply};
-use crate::verdict::Verdict;
+use crate::conform::protocol::{Greeting, Reply};
+use crate::kafka::catalogue::Entry;
+use crate::kafka::decode::Decoder;
+use crate::kafka::verdict::Verdict;
 
 /// A decoder under test, in this process.
 ///

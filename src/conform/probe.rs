@@ -1,8 +1,8 @@
 //! What the runner needs of a decoder, whether it is in this process or in another.
 
 use super::grade::Failure;
-use crate::catalogue::Entry;
-use crate::protocol::{Greeting, Reply};
+use crate::conform::protocol::{Greeting, Reply};
+use crate::kafka::catalogue::Entry;
 
 /// A decoder as the runner sees it: a [`Subject`](super::Subject), or an adapter's process.
 pub trait Probe {

@@ -14,10 +14,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Failure, Halt, Patience, Probe, Symptom};
-use crate::catalogue::Entry;
-use crate::generate::Generator;
-use crate::protocol::{self, Greeting, Reply, Request};
-use crate::text::printable;
+use crate::cases::generate::Generator;
+use crate::conform::protocol::{self, Greeting, Reply, Request};
+use crate::kafka::catalogue::Entry;
+use crate::kafka::text::printable;
 
 /// How often a waiting harness looks at the adapter's memory and for an interrupt.
 const TICK: Duration = Duration::from_millis(50);
@@ -158,7 +158,7 @@ fn parse_greeting(line: &[u8]) -> Result<Greeting, String> {
             protocol::VERSION
         ));
     }
-    if Generator::sites(&greeting.entries, &greeting.magics, &greeting.codecs).is_empty() {
+    if Generator::readings(&greeting.entries, &greeting.magics, &greeting.codecs).is_empty() {
         return Err("its entries, magics and codecs leave nothing to test".into());
     }
     Ok(greeting)

@@ -10,10 +10,11 @@ use super::KnownFailures;
 use super::features::Features;
 use super::grade::{Failure, Response};
 use super::trial::{Trial, format_name};
-use crate::catalogue::{Codec, Entry};
-use crate::protocol::{Greeting, json};
-use crate::text::{counted, printable};
-use crate::verdict::{Grade, Verdict};
+use crate::conform::protocol::Greeting;
+use crate::kafka::catalogue::{Codec, Entry};
+use crate::kafka::json;
+use crate::kafka::text::{counted, printable};
+use crate::kafka::verdict::{Grade, Verdict};
 
 /// What a run found. It serialises as the JSON report.
 #[derive(Clone, Debug, Serialize, Deserialize)]

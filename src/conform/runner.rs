@@ -7,9 +7,9 @@ use super::report::{Finding, Report};
 use super::suite::{self, Named};
 use super::worker::{Precedent, Worker};
 use super::{Halt, Probe};
-use crate::catalogue::Entry;
-use crate::generate::{Generator, Settings};
-use crate::protocol::Greeting;
+use crate::cases::generate::{Generator, Settings};
+use crate::conform::protocol::Greeting;
+use crate::kafka::catalogue::Entry;
 
 /// What to run.
 #[derive(Clone, Debug)]

@@ -1,10 +1,10 @@
-//! The named suite: every valid shape and every fault, for each magic and codec that applies.
+//! The named suite: every kind of valid log and every fault, for each magic and codec that applies.
 
-use super::shapes;
-use crate::case::Case;
-use crate::catalogue::{Codec, Entry};
-use crate::fault::FaultKind;
-use crate::generate::Generator;
+use super::valid_logs;
+use crate::cases::case::Case;
+use crate::cases::fault::FaultKind;
+use crate::cases::generate::Generator;
+use crate::kafka::catalogue::{Codec, Entry};
 
 /// How many variants of a fault are tried. Those that give the same bytes count once.
 const VARIANTS: u32 = 8;
@@ -19,19 +19,19 @@ pub struct Named {
 
 /// The suite for these entries, in every format: valid logs first, and the simplest of them first.
 pub fn named(entries: &[Entry]) -> Vec<Named> {
-    let sites = Generator::sites(entries, &[2, 1, 0], Codec::ALL);
+    let readings = Generator::readings(entries, &[2, 1, 0], Codec::ALL);
     let mut suite = Vec::new();
-    for &(entry, magic, codec) in &sites {
+    for &(entry, magic, codec) in &readings {
         // Entries differ in framing, which large logs do not test, so one entry gets those.
         let with_large = entry == entries[0];
-        for (shape, log) in shapes::all(magic, codec, with_large) {
+        for (name, log) in valid_logs::all(magic, codec, with_large) {
             let case = Case { entry, log };
             if case.is_readable() {
-                suite.push(Named { name: format!("{entry}/v{magic}/{codec}/valid/{shape}"), case });
+                suite.push(Named { name: format!("{entry}/v{magic}/{codec}/valid/{name}"), case });
             }
         }
     }
-    for &(entry, magic, codec) in &sites {
+    for &(entry, magic, codec) in &readings {
         for kind in FaultKind::all().filter(|kind| kind.place.admits(entry, magic, codec)) {
             let mut seen = Vec::new();
             for variant in 0..VARIANTS {

@@ -1,10 +1,10 @@
 //! One log on its way to a decoder, and whether that decoder can be graded on it.
 
 use super::grade;
-use crate::case::Case;
-use crate::catalogue::{Codec, Entry, ErrorId};
-use crate::protocol::Greeting;
-use crate::verdict::Verdict;
+use crate::cases::case::Case;
+use crate::conform::protocol::Greeting;
+use crate::kafka::catalogue::{Codec, Entry, ErrorId};
+use crate::kafka::verdict::Verdict;
 
 pub type Format = (i8, Codec);
 
@@ -39,7 +39,7 @@ pub struct Trial {
 impl Trial {
     /// About how many bytes of JSON the log and its reply take.
     pub fn cost(&self) -> usize {
-        let of_record = |record: &crate::verdict::Record| {
+        let of_record = |record: &crate::kafka::verdict::Record| {
             64 + 32 * record.headers.len() + record.value.as_ref().map_or(0, Vec::len)
         };
         self.bytes.len() + self.kafka.records.iter().map(of_record).sum::<usize>()

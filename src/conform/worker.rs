@@ -7,11 +7,11 @@ use super::grade::{self, Failure, Response, Symptom};
 use super::report::Finding;
 use super::trial::{Format, Trial, can_grade, declares, format_name, formats_of};
 use super::{Halt, Patience, Probe, Runner};
-use crate::case::Case;
-use crate::catalogue::Entry;
-use crate::decode::Decoder;
-use crate::shrink::Shrinker;
-use crate::verdict::{Grade, Verdict};
+use crate::cases::case::Case;
+use crate::cases::shrink::Shrinker;
+use crate::kafka::catalogue::Entry;
+use crate::kafka::decode::Decoder;
+use crate::kafka::verdict::{Grade, Verdict};
 
 /// The most [cost](Trial::cost) spent on shrinking one failure. Unlike time, it repeats exactly.
 const SHRINK_BUDGET: usize = 100 << 20;

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::catalogue::{Quirk, catalogue, replicate_again};
-use crate::decode::Error;
+use crate::kafka::catalogue::{Quirk, catalogue, replicate_again};
+use crate::kafka::decode::Error;
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -157,7 +157,7 @@ impl Finding {
     /// The field at fault, where one is.
     pub fn field(&self) -> Option<&'static str> {
         if self.true_size.is_some() || self.id == Condition::SizePastEnd.name() {
-            return Some(crate::decode::Field::Size.name());
+            return Some(crate::kafka::decode::Field::Size.name());
         }
         let quirk = || Quirk::from_name(self.id).map(|quirk| quirk.facts().field);
         self.error.map(|error| error.field.name()).or_else(quirk)

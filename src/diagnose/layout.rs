@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::catalogue::Codec;
-use crate::decode::cursor::Cursor;
-use crate::decode::{Decoder, Error, Field, Position};
-use crate::text::Shown;
+use crate::kafka::catalogue::Codec;
+use crate::kafka::decode::cursor::Cursor;
+use crate::kafka::decode::{Decoder, Error, Field, Position};
+use crate::kafka::text::Shown;
 
 /// How many bytes of a field are given in hex.
 const MAX_HEX: usize = 12;
@@ -278,7 +278,7 @@ impl<'a> Labeller<'a> {
 
     fn opaque(&mut self, label: &str, length: usize) -> Option<String> {
         self.field(label, |cursor| {
-            cursor.take(length).map(|_| crate::text::counted(length, "byte"))
+            cursor.take(length).map(|_| crate::kafka::text::counted(length, "byte"))
         })
     }
 

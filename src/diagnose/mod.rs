@@ -17,9 +17,9 @@
 //! ```
 
 mod finding;
-mod footing;
 pub mod layout;
 mod range_crc;
+mod resync;
 mod scan;
 mod window;
 

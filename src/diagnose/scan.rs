@@ -4,11 +4,11 @@ use std::io;
 use std::ops::{Range, RangeInclusive};
 
 use super::finding::{Condition, Finding};
-use super::footing::{Extent, Footing, Head};
+use super::resync::{Extent, Head, Resync};
 use super::window::Source;
-use crate::catalogue::{Effect, Entry, ErrorId, Quirk, Quirks};
-use crate::decode::frame::{self, MAGIC_AT, PREFIX};
-use crate::decode::{Batch, Decoder, Error};
+use crate::kafka::catalogue::{Effect, Entry, ErrorId, Quirk, Quirks};
+use crate::kafka::decode::frame::{self, MAGIC_AT, PREFIX};
+use crate::kafka::decode::{Batch, Decoder, Error};
 
 /// A batch that claims more than this has its CRC checked before it is loaded.
 const MAX_UNPROVEN: usize = 2 << 20;
@@ -29,17 +29,17 @@ pub fn scan<S: Source + ?Sized>(
     decoder: &mut Decoder,
     visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let footing = Footing::new(source)?;
-    let end = footing.window.end;
+    let resync = Resync::new(source)?;
+    let end = resync.window.end;
     if end == 0 {
         visit(Event::Finding(Finding::of_condition(0..0, Condition::EmptyFile)))?;
     }
-    if let Err(error) = frame::check_log_size(Entry::Segment, footing.window.left(0)) {
+    if let Err(error) = frame::check_log_size(Entry::Segment, resync.window.left(0)) {
         visit(Event::Finding(Finding::of_error(i32::MAX as u64..end, error)))?;
     }
     let (next_offset, resumption, walked) = Default::default();
     let mut scanner = Scanner {
-        footing,
+        resync,
         decoder,
         next_offset,
         resumption,
@@ -63,7 +63,7 @@ pub fn scan<S: Source + ?Sized>(
 }
 
 struct Scanner<'a, S: ?Sized> {
-    footing: Footing<'a, S>,
+    resync: Resync<'a, S>,
     decoder: &'a mut Decoder,
     /// One past the last offset that can be trusted.
     next_offset: Option<i64>,
@@ -88,9 +88,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         position: u64,
         visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
     ) -> io::Result<Result<u64, Stop>> {
-        self.footing.advance(position);
+        self.resync.advance(position);
         let amid_damage = position < self.wary_until;
-        let bytes = match Self::load(&mut self.footing, position, amid_damage)? {
+        let bytes = match Self::load(&mut self.resync, position, amid_damage)? {
             Ok(bytes) => bytes,
             Err(stop) => return Ok(Err(stop)),
         };
@@ -114,41 +114,41 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     /// The bytes of the batch. `amid_damage`, no size is trusted with a read of that many.
     #[inline(always)]
     fn load<'b>(
-        footing: &'b mut Footing<'_, S>,
+        resync: &'b mut Resync<'_, S>,
         position: u64,
         amid_damage: bool,
     ) -> io::Result<Result<&'b [u8], Stop>> {
         let placed = |error: Error| Some(error.in_batch_at(position as usize));
-        let left = footing.window.left(position);
+        let left = resync.window.left(position);
         let size = match frame::next_size(
             Entry::Segment,
-            footing.window.bytes(position, MAGIC_AT + 1)?,
+            resync.window.bytes(position, MAGIC_AT + 1)?,
             left,
         ) {
             Ok(Some(size)) => size,
             stop => return Ok(Err(stop.err().and_then(placed))),
         };
         if size > if amid_damage { 4096 } else { MAX_UNPROVEN } {
-            let head = footing.head(position)?;
-            let computed = footing.computed_crc(&head, position + size as u64)?;
+            let head = resync.head(position)?;
+            let computed = resync.computed_crc(&head, position + size as u64)?;
             if let Err(error) = frame::check_crc(&head.bytes, head.crc_at(), computed) {
                 return Ok(Err(placed(error)));
             }
         }
-        Ok(Ok(&footing.window.bytes(position, size)?[..size]))
+        Ok(Ok(&resync.window.bytes(position, size)?[..size]))
     }
 
     #[cold]
     fn diagnose(&mut self, position: u64, stop: Stop) -> io::Result<Finding> {
         self.wary_until = position + MAX_UNPROVEN as u64;
-        let (head, file_end) = (self.footing.head(position)?, self.footing.window.end);
-        if position >= self.footing.data_end()? {
+        let (head, file_end) = (self.resync.head(position)?, self.resync.window.end);
+        if position >= self.resync.data_end()? {
             return Ok(Finding::of_condition(position..file_end, Condition::ZeroTail));
         }
         if let Some(error) = stop.filter(is_behind_a_right_crc) {
             return self.in_whole_batch(&head, error);
         }
-        let extent = self.footing.extent(&head)?;
+        let extent = self.resync.extent(&head)?;
         self.framing_is_intact &= matches!(extent, Extent::OneBatch(_));
         let (end, true_size) = match extent {
             Extent::WrongSize(end) => (end, Some(end - position - PREFIX as u64)),
@@ -216,14 +216,14 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         let Some(end) = head.declared_end().filter(|_| self.framing_is_intact) else {
             return Ok(None);
         };
-        let sound = self.footing.next_sound(end)?;
+        let sound = self.resync.next_sound(end)?;
         if self.walked.is_none_or(|walked| walked.0 != sound) {
             let (mut head, mut next) = (*head, self.next_offset);
             while let Some(end) = head.declared_end().filter(|&end| end <= sound)
                 && next <= Some(head.last_offset())
             {
                 next = Some(head.last_offset().wrapping_add(1));
-                head = self.footing.head(end)?;
+                head = self.resync.head(end)?;
             }
             let agrees = head.position == sound && next == self.first_offset_from(sound)?;
             self.walked = Some((sound, next.filter(|_| agrees)));
@@ -238,7 +238,7 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     }
 
     fn could_be_cut(&self, head: &Head) -> bool {
-        match self.footing.window.left(head.position) {
+        match self.resync.window.left(head.position) {
             ..=MAGIC_AT => head.position > 0,
             _ => head.is_plausible(),
         }
@@ -246,19 +246,19 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
 
     /// The first offset of the next sound batch.
     fn first_offset_from(&mut self, position: u64) -> io::Result<Option<i64>> {
-        let sound = self.footing.next_sound(position)?;
+        let sound = self.resync.next_sound(position)?;
         if self.resumption.is_none_or(|known| known.0 != sound) {
-            let head = self.footing.head(sound)?;
+            let head = self.resync.head(sound)?;
             let mut first = frame::offset(&head.bytes);
             if head.is_wrapper()
-                && let Ok(bytes) = Self::load(&mut self.footing, sound, true)?
+                && let Ok(bytes) = Self::load(&mut self.resync, sound, true)?
                 && let Ok(wrapper) = self.decoder.decode(Entry::Segment, bytes)
             {
                 first = wrapper.header.base_offset;
             }
             self.resumption = Some((sound, first));
         }
-        Ok(self.resumption.filter(|_| sound < self.footing.window.end).map(|known| known.1))
+        Ok(self.resumption.filter(|_| sound < self.resync.window.end).map(|known| known.1))
     }
 }
 
@@ -281,7 +281,9 @@ fn warn(
 fn is_behind_a_right_crc(error: &Error) -> bool {
     match error.id() {
         ErrorId::FileSizeBelowMinimum | ErrorId::BatchTooSmall => false,
-        ErrorId::CrcMismatch => matches!(error.position, crate::decode::Position::Decompressed(_)),
+        ErrorId::CrcMismatch => {
+            matches!(error.position, crate::kafka::decode::Position::Decompressed(_))
+        }
         _ => true,
     }
 }

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use batchfuzz::oracle::FUZZING_LIMIT;
+use batchfuzz::selftest::oracle::FUZZING_LIMIT;
 
 #[path = "../../fuzz/src/tally.rs"]
 mod tally;
@@ -69,7 +69,7 @@ pub fn compare(log: &[u8]) {
     let (sound, inside) = SOUND.with_borrow_mut(|decoder| outcome!(batchfuzz, decoder, log));
     let (patched, _) = PATCHED.with_borrow_mut(|decoder| outcome!(batchfuzz_guide, decoder, log));
     assert_eq!(sound, patched, "the decoders differ");
-    let mut reached = batchfuzz::oracle::Reached::default();
+    let mut reached = batchfuzz::selftest::oracle::Reached::default();
     reached.inside_compressed = inside;
     tally::note(reached);
 }
@@ -80,7 +80,7 @@ pub fn property_tests() {
     batchfuzz::decode::planted::select(number("BUG").unwrap_or(u32::MAX), false);
     let settings = Settings { entries: batchfuzz::Entry::ALL.into(), ..Settings::default() };
     let generator = Generator::new(&settings, &[0, 1, 2], batchfuzz::Codec::ALL);
-    let mut oracle = batchfuzz::oracle::Oracle::with_limit(batchfuzz::decode::DEFAULT_LIMIT);
+    let mut oracle = batchfuzz::selftest::oracle::Oracle::with_limit(batchfuzz::decode::DEFAULT_LIMIT);
     for seed in u64::from(number("SEED").unwrap_or(0)) << 32.. {
         oracle.check_case(&generator.case_from_seed(seed)).unwrap();
     }

@@ -65,8 +65,12 @@ pub fn coverage(args: &CoverageArgs) -> Result<bool> {
     checkout::output(checkout::command([&tests]).arg("corpus::").env("LLVM_PROFILE_FILE", &raw))?;
     checkout::run(merge.arg("merge").arg(&raw).arg("-o").arg(&merged))?;
 
-    let subject =
-        ["--instr-profile".as_ref(), merged.as_os_str(), tests.as_os_str(), "src/decode".as_ref()];
+    let subject = [
+        "--instr-profile".as_ref(),
+        merged.as_os_str(),
+        tests.as_os_str(),
+        "src/kafka/decode".as_ref(),
+    ];
     checkout::run(
         show.args(["show", "--format=html", "--output-dir=target/coverage/html"]).args(subject),
     )?;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use batchfuzz::ErrorId;
-use batchfuzz::oracle::Target;
+use batchfuzz::selftest::oracle::Target;
 use batchfuzz::text::counted;
 
 use crate::checkout::{self, table};

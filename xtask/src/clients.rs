@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use batchfuzz::conform::{Finding, Report, Tally, parity};
+use batchfuzz::conform::{Finding, Report, Tally};
+use batchfuzz::selftest::parity;
 use batchfuzz::{Decoder, Verdict};
 use serde::Deserialize;
 

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use batchfuzz::conform::process::Process;
-use batchfuzz::conform::{parity, suite};
-use batchfuzz::corpus::{Expected, Shelf, verdicts};
-use batchfuzz::oracle::{Oracle, Target};
+use batchfuzz::conform::suite;
+use batchfuzz::selftest::corpus::{Expected, Shelf, verdicts};
+use batchfuzz::selftest::oracle::{Oracle, Target};
+use batchfuzz::selftest::parity;
 use batchfuzz::{Codec, Decoder, Entry, Verdict};
 
 use crate::{checkout, kafka};

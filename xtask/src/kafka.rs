@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use batchfuzz::catalogue::Origin;
-use batchfuzz::conform::parity::{self, Agreement};
 use batchfuzz::conform::process::Process;
 use batchfuzz::conform::{Probe, suite};
 use batchfuzz::generate::{Generator, Settings};
 use batchfuzz::mutate::{Mutator, without_libfuzzer};
-use batchfuzz::oracle::Target;
 use batchfuzz::protocol::Reply;
+use batchfuzz::selftest::oracle::Target;
+use batchfuzz::selftest::parity::{self, Agreement};
 use batchfuzz::verdict::Difference;
 use batchfuzz::{Case, Codec, Decoder, Entry, ErrorId, Prediction, Verdict, shrink};
 

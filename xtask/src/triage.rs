@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
 use anyhow::Result;
-use batchfuzz::oracle::Target;
+use batchfuzz::selftest::oracle::Target;
 use batchfuzz::text::printable;
 
 use crate::{checkout, fuzzer};
@@ -107,7 +107,7 @@ fn read_failure(log: &str) -> Failure {
         .take_while(|line| !["note: ", "For a saved", "=="].iter().any(|end| line.starts_with(end)))
         .collect();
     let (place, text) = (lines[0], lines.get(1).copied().unwrap_or_default());
-    let signature = if place.contains("src/mutate/mod.rs") {
+    let signature = if place.contains("src/cases/mutate/mod.rs") {
         // The oracle spoke. Which entry, and which numbers, vary from input to input.
         let text = text
             .strip_prefix("through ")
@@ -169,7 +169,7 @@ mod tests {
     fn a_signature_keeps_the_kind_of_failure_and_drops_its_particulars() {
         let oracle = |text: &str| {
             read_failure(&format!(
-                "thread 'x' panicked at src/mutate/mod.rs:9:5:\n{text}\nFor a saved"
+                "thread 'x' panicked at src/cases/mutate/mod.rs:9:5:\n{text}\nFor a saved"
             ))
             .signature
         };
@@ -186,8 +186,10 @@ mod tests {
             oracle("key of record 0: expected 1, got 2")
         );
         let panic = |line: u32| {
-            read_failure(&format!("panicked at src/decode/v2.rs:{line}:1:\nindex out of bounds"))
-                .signature
+            read_failure(&format!(
+                "panicked at src/kafka/decode/v2.rs:{line}:1:\nindex out of bounds"
+            ))
+            .signature
         };
         assert_ne!(panic(1), panic(2));
     }

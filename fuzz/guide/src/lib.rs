@@ -2,14 +2,12 @@
 //!
 //! Counters go on whole crates. With this copy, the oracle and the mutator can do without them.
 
-#[path = "../../../src/catalogue/mod.rs"]
-pub mod catalogue;
-#[path = "../../../src/decode/mod.rs"]
-pub mod decode;
 #[path = "../../../src/diagnose/mod.rs"]
 pub mod diagnose;
-#[path = "../../../src/text.rs"]
-pub mod text;
+#[path = "../../../src/kafka/mod.rs"]
+pub mod kafka;
+
+pub use kafka::{catalogue, decode};
 
 use catalogue::Entry;
 use decode::Decoder;

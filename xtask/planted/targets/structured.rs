@@ -2,4 +2,4 @@
 
 libfuzzer_sys::fuzz_target!(init: harness::set_up(), |log: &[u8]| harness::compare(log));
 
-batchfuzz::use_mutator!(batchfuzz::oracle::Target::named("segment").unwrap().mutator());
+batchfuzz::use_mutator!(batchfuzz::selftest::oracle::Target::named("segment").unwrap().mutator());

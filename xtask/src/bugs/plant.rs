@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::checkout;
 
-const SWITCH: &str = "crate::decode::planted";
+const SWITCH: &str = "crate::kafka::decode::planted";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +45,7 @@ fn locate(source: &str, anchor: &str) -> Result<Range<usize>> {
     Ok(positions[start]..positions[start + needle.len() - 1] + 1)
 }
 
-/// The patched text of each file under src/decode that has a patch.
+/// The patched text of each file under src/kafka/decode that has a patch.
 pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<&str, String>> {
     let crc_off = [
         ("frame.rs", "stored != computed"),
@@ -69,7 +69,7 @@ pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<&str, String>> {
     }
     let mut files = BTreeMap::new();
     for file in patches.iter().map(|patch| patch.1).chain(["mod.rs"]) {
-        let mut source = fs::read_to_string(checkout::path("src/decode").join(file))?;
+        let mut source = fs::read_to_string(checkout::path("src/kafka/decode").join(file))?;
         let mut insertions = Vec::new();
         for (name, _, at, opening, closing) in patches.iter().filter(|patch| patch.1 == file) {
             let range = locate(&source, at)
@@ -111,7 +111,7 @@ pub fn copy(bugs: &[(String, Bug)]) -> Result<PathBuf> {
     }
     for (from, to) in [
         ("xtask/planted/Cargo.toml.in", "xtask/planted/Cargo.toml"),
-        ("xtask/planted/switch.rs", "src/decode/planted.rs"),
+        ("xtask/planted/switch.rs", "src/kafka/decode/planted.rs"),
         ("fuzz/Cargo.lock", "xtask/planted/Cargo.lock"),
     ] {
         files.insert(to.into(), fs::read(checkout::path(from))?);
@@ -119,7 +119,7 @@ pub fn copy(bugs: &[(String, Bug)]) -> Result<PathBuf> {
     files.extend(
         patched(bugs)?
             .into_iter()
-            .map(|(file, text)| (Path::new("src/decode").join(file), text.into_bytes())),
+            .map(|(file, text)| (Path::new("src/kafka/decode").join(file), text.into_bytes())),
     );
     for (relative, bytes) in files {
         // An untouched file is not built again.

@@ -1,0 +1,79 @@
+//! When the mutator starts over from a generated log, and which.
+
+use super::batch;
+use super::values::Dice;
+use crate::cases::case::Case;
+use crate::cases::encode::open;
+use crate::cases::generate::{Generator, with_entropy};
+
+/// For so many mutations the corpus has little to build on, and most logs are generated.
+const WARM_UP_MUTATIONS: usize = 4000;
+/// Enough for a few short records.
+const SMALL: usize = 300;
+
+pub struct Fresh {
+    any_size: Generator,
+    small: Generator,
+    /// The most generated logs that are joined into one.
+    pub joined: usize,
+    mutations: usize,
+    faults_drawn: usize,
+    /// Where in the list of faults this run began.
+    first_fault: Option<usize>,
+}
+
+impl Fresh {
+    pub fn new(generator: &Generator) -> Self {
+        let (any_size, small) = (generator.clone(), generator.clone().up_to(SMALL));
+        Self { any_size, small, joined: 1, mutations: 0, faults_drawn: 0, first_fault: None }
+    }
+
+    /// Call it once for each mutation.
+    pub fn is_due(&mut self, dice: &mut Dice) -> bool {
+        self.mutations += 1;
+        // Generating costs more than editing.
+        if self.is_warming_up() { !dice.one_in(4) } else { dice.one_in(16) }
+    }
+
+    pub fn log(&mut self, dice: &mut Dice) -> Option<Vec<u8>> {
+        if dice.one_in(3) {
+            return self.at_limits(dice);
+        }
+        let mut log = self.part(dice)?;
+        // Short logs are better to build on, so joining ends with youth.
+        let parts = if self.is_warming_up() { self.joined } else { 1 };
+        for _ in 1..parts {
+            let (_, unframed) = open::split(&log);
+            if !unframed.is_empty() || log.len() > 4 * SMALL {
+                break;
+            }
+            log.extend(self.part(dice).unwrap_or_default());
+        }
+        Some(log)
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.mutations < WARM_UP_MUTATIONS
+    }
+
+    /// One batch that is sound up to its boundary. In the corpus, an error mostly comes first.
+    fn at_limits(&self, dice: &mut Dice) -> Option<Vec<u8>> {
+        let Case { log, .. } = with_entropy(dice.seed(), |entropy| self.small.valid(entropy));
+        let mut draft = log.pieces().next()?.1.pop()?.draft;
+        batch::push_to_limits(&mut draft, &self.any_size, dice)?;
+        Some(draft.to_bytes())
+    }
+
+    fn part(&mut self, dice: &mut Dice) -> Option<Vec<u8>> {
+        let case = with_entropy(dice.seed(), |entropy| match dice.below(64) {
+            0 => self.any_size.case(entropy),
+            1..16 => self.small.valid(entropy),
+            _ => {
+                let first = *self.first_fault.get_or_insert_with(|| dice.below(1 << 16));
+                self.faults_drawn += 1;
+                self.small.fault_in_turn(entropy, first, self.faults_drawn - 1)
+            }
+        });
+        Some(case.build()?.bytes)
+    }
+}

@@ -1,0 +1,5 @@
+//! What only batchfuzz's own tests, fuzz targets and xtask use. It can change in any release.
+
+pub mod corpus;
+pub mod oracle;
+pub mod parity;
