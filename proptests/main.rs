@@ -7,10 +7,14 @@ mod check;
 #[cfg(feature = "cli")]
 mod cli;
 mod conform;
+mod consume;
 mod corpus;
 mod decoder;
 mod docs;
 mod faults;
+mod partition;
+mod produce;
 mod shared;
 mod support;
 mod valid;
+mod whole_partition;

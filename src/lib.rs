@@ -44,7 +44,7 @@ pub mod selftest;
 pub use cases::case::{Built, Case, Prediction};
 #[cfg(feature = "proptest")]
 pub use cases::strategy;
-pub use cases::{fault, generate, model, mutate, shrink};
+pub use cases::{fault, fetches, generate, model, mutate, partition, produced, shrink};
 #[doc(inline)]
 pub use conform::protocol;
 pub use kafka::catalogue::{Codec, Entry, ErrorId};
@@ -53,7 +53,7 @@ pub use kafka::decode::Decoder;
 #[doc(hidden)]
 pub use kafka::text;
 pub use kafka::verdict::Verdict;
-pub use kafka::{catalogue, decode, verdict};
+pub use kafka::{catalogue, consume, decode, produce, verdict};
 
 /// All that it takes to implement [`Subject`](conform::Subject): `use batchfuzz::prelude::*;`
 pub mod prelude {

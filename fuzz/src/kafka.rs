@@ -26,7 +26,7 @@ fn start() -> Process {
     let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/../adapters/kafka");
     parity::start_kafka(directory.as_ref()).unwrap_or_else(|halt| {
         // Not a panic, which libFuzzer would save as a finding.
-        eprintln!("{halt}\nBuild Kafka's adapter first: cargo xtask kafka --cases 0");
+        eprintln!("{halt}\nBuild Kafka's adapter first: cargo xtask kafka decode --cases 0");
         std::process::exit(2)
     })
 }

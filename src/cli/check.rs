@@ -26,6 +26,8 @@ pub struct Args {
     /// How many files to check at once [default: one for each core]
     #[arg(long, short)]
     jobs: Option<std::num::NonZeroUsize>,
+    #[command(flatten)]
+    produce: crate::produce::Args,
 }
 
 #[derive(Default)]
@@ -46,6 +48,9 @@ struct Checker<'a> {
 }
 
 pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
+    if args.produce.produce {
+        return crate::produce::run(&args.produce, &args.paths.paths, args.json, limit);
+    }
     let listing = input::list(&args.paths);
     let total = listing.logs.iter().map(|log| log.1).sum();
     let progress = crate::progress_bar(total, "{wide_bar} {bytes}/{total_bytes} {eta}");

@@ -15,7 +15,7 @@ const SIDE_FILES: &[&str] = &["index", "timeindex", "txnindex", "snapshot"];
 pub struct Paths {
     /// Files of any name, directories, or - for standard input
     #[arg(required = true)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 }
 
 pub fn name_of(path: &Path) -> String {

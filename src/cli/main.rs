@@ -7,7 +7,10 @@ mod explain;
 mod finding;
 mod input;
 mod lookup;
+mod produce;
+mod repair;
 mod report;
+mod starter;
 mod vectors;
 
 use std::io;
@@ -35,12 +38,16 @@ struct Cli {
 enum Command {
     /// Find every damaged range in segments, crash files or a broker's log directory
     Check(check::Args),
+    /// Write a sound copy of a damaged partition
+    Repair(repair::Args),
     /// Print batches and records
     Dump(dump::Args),
     /// Show a file's failing batch field by field, or say what an error means
     Explain(explain::Args),
     /// Test a decoder in any language against Kafka's verdicts
     Conform(conform::Args),
+    /// Print a program to start from, for conform to test your client with
+    Starter(starter::Args),
     /// Set the JSON reports of several conform runs side by side in one HTML page
     Report(report::Args),
     /// Export the named suite with its expected results
@@ -68,6 +75,8 @@ fn main() -> ExitCode {
     let Cli { command, max_batch_bytes: limit } = Cli::parse();
     let result = match command {
         Command::Check(args) => check::run(&args, limit),
+        Command::Repair(args) => repair::run(&args, limit),
+        Command::Starter(args) => starter::run(&args),
         Command::Dump(args) => dump::run(&args, limit),
         Command::Explain(args) => explain::run(&args, limit),
         Command::Conform(args) => conform::run(&args),

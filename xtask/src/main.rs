@@ -2,13 +2,16 @@
 
 mod adequacy;
 mod bench;
+mod brokers;
 mod bugs;
 mod campaign;
 mod checkout;
 mod clients;
 mod corpus;
 mod fuzzer;
+mod history;
 mod kafka;
+mod live;
 mod triage;
 
 use std::process::ExitCode;
@@ -27,6 +30,12 @@ enum Task {
     Kafka(kafka::Args),
     /// Run real clients through `batchfuzz conform`, and remake docs/clients.md
     Clients(clients::Args),
+    /// Check and repair what a real broker on loopback writes
+    Live(live::Args),
+    /// Run conform on the releases of real clients before and after a fix
+    History(history::Args),
+    /// Run real brokers through `batchfuzz conform --broker`
+    Brokers(brokers::Args),
     /// Give the line coverage of the decoder by corpus replay
     Coverage(adequacy::CoverageArgs),
     /// Run cargo-mutants on the decoder
@@ -43,6 +52,9 @@ fn main() -> ExitCode {
         Task::Regress(args) => corpus::regress(&args),
         Task::Kafka(args) => kafka::run(&args),
         Task::Clients(args) => clients::run(&args),
+        Task::Live(args) => live::run(&args),
+        Task::History(args) => history::run(&args),
+        Task::Brokers(args) => brokers::run(&args),
         Task::Coverage(args) => adequacy::coverage(&args),
         Task::Mutants(args) => adequacy::mutants(&args),
         Task::Bugs(args) => bugs::run(&args),

@@ -1,12 +1,12 @@
-//! Differential testing against kafka-clients.
+//! Compares the decoder and the faults with kafka-clients.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use batchfuzz::catalogue::Origin;
 use batchfuzz::conform::process::Process;
 use batchfuzz::conform::{Probe, suite};
@@ -18,6 +18,7 @@ use batchfuzz::selftest::parity::{self, Agreement};
 use batchfuzz::verdict::Difference;
 use batchfuzz::{Case, Codec, Decoder, Entry, ErrorId, Prediction, Verdict, shrink};
 
+use super::{Plan, start};
 use crate::checkout::{self, table};
 use crate::corpus;
 
@@ -27,61 +28,6 @@ const ROUND: u64 = 500;
 const CASES_A_JVM: usize = 2_000_000;
 const MAX_INPUT: usize = 4096;
 const MAX_DIFFERENCES: usize = 3;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// How many generated and mutated cases follow the corpus and the named suite
-    #[arg(long, default_value_t = 200_000, conflicts_with = "time")]
-    cases: u64,
-    /// Run for this long instead, such as 10m
-    #[arg(long, value_parser = humantime::parse_duration)]
-    time: Option<Duration>,
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
-    /// If all agree, remake the golden files, corpus verdicts and docs/errors.md for this Kafka
-    #[arg(long)]
-    record: bool,
-}
-
-pub fn has_java() -> bool {
-    checkout::works(&["javac", "-version"]) && checkout::works(&["mvn", "--version"])
-}
-
-pub fn build() -> Result<()> {
-    ensure!(
-        has_java(),
-        "Kafka's adapter needs a JDK 17 and Maven on PATH. Install them with \
-         `apt-get install openjdk-17-jdk-headless maven` or `brew install openjdk@17 maven`"
-    );
-    checkout::output(&mut checkout::command([
-        "mvn",
-        "-q",
-        "-B",
-        "-f",
-        "adapters/kafka/pom.xml",
-        "package",
-    ]))?;
-    if !checkout::output(&mut checkout::command(["java", "--version"]))?.contains(" 17") {
-        eprintln!(
-            "This is not Java 17. Others differ on bytes after a gzip member; see docs/kafka.md."
-        );
-    }
-    Ok(())
-}
-
-pub fn start() -> Result<Process> {
-    Ok(parity::start_kafka(&checkout::path("adapters/kafka"))?)
-}
-
-/// The adapter's jar, for its commands other than the protocol.
-pub fn tool() -> std::process::Command {
-    checkout::command([
-        "java",
-        "@adapters/kafka/jvm.options",
-        "-jar",
-        "adapters/kafka/target/kafka-adapter.jar",
-    ])
-}
 
 struct Input {
     source: &'static str,
@@ -111,8 +57,7 @@ struct Totals {
     differences: Vec<String>,
 }
 
-pub fn run(args: &Args) -> Result<bool> {
-    build()?;
+pub fn run(plan: &Plan) -> Result<bool> {
     let totals = Mutex::new(Totals::default());
     let mut fixed = Vec::new();
     for (_, bytes) in corpus::every_case()? {
@@ -135,12 +80,12 @@ pub fn run(args: &Args) -> Result<bool> {
         let (mut judge, mut source, mut count) = (Judge::new(&totals)?, Source::new(), 0);
         loop {
             let round = next_round.fetch_add(1, Ordering::Relaxed);
-            let over =
-                args.time.map_or(round * ROUND >= args.cases, |time| started.elapsed() > time);
-            if over || judge.totals().differences.len() >= MAX_DIFFERENCES {
+            if plan.is_over(started, round * ROUND, 200_000)
+                || judge.totals().differences.len() >= MAX_DIFFERENCES
+            {
                 return Ok(count);
             }
-            let inputs = source.round(args.seed.rotate_left(40) ^ round);
+            let inputs = source.round(plan.seed.rotate_left(40) ^ round);
             judge.compare(&inputs)?;
             count += inputs.len();
             if count.is_multiple_of(CASES_A_JVM) {
@@ -151,7 +96,7 @@ pub fn run(args: &Args) -> Result<bool> {
     let rate = counts.iter().sum::<usize>() as f64 / started.elapsed().as_secs_f64();
     let totals = totals.into_inner().expect("no worker panicked");
     print_totals(&totals, &version, rate);
-    if args.record && totals.differences.is_empty() {
+    if plan.record && totals.differences.is_empty() {
         return corpus::remake(&version);
     }
     Ok(totals.differences.is_empty())

@@ -1,0 +1,1 @@
+//! The consumer rules and the consumer role.

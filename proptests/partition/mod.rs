@@ -1,0 +1,1 @@
+//! The partition model and its damage.

@@ -1,0 +1,1 @@
+//! The broker's checks on a produced batch.

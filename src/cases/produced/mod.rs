@@ -1,0 +1,1 @@
+//! Batches as producers send them, and the faults that a broker refuses.

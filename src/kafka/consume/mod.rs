@@ -1,0 +1,1 @@
+//! What Kafka's consumer makes of a fetch response.

@@ -1,0 +1,1 @@
+//! How a broker stores a partition.

@@ -1,0 +1,1 @@
+//! What a broker makes of a produced batch.

@@ -1,0 +1,1 @@
+//! What the `consume` fuzz target asserts.

@@ -1,0 +1,1 @@
+//! What the `partition` fuzz target asserts.

@@ -1,0 +1,1 @@
+//! What the `produce` fuzz target asserts.
