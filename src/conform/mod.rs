@@ -36,6 +36,8 @@ pub mod protocol;
 mod report;
 mod runner;
 pub mod suite;
+#[doc(hidden)]
+pub mod transport;
 mod trial;
 mod valid_logs;
 mod worker;
