@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 
-use batchfuzz::catalogue::{Cause, Origin, Quirk};
-use batchfuzz::diagnose::Condition;
+use batchfuzz::catalogue::{Origin, Quirk, Topic};
+use batchfuzz::diagnose::{Catalogue, catalogues};
 use batchfuzz::fault::FaultKind;
 use batchfuzz::{Decoder, Entry, ErrorId, Verdict};
 
@@ -35,43 +35,30 @@ fn the_list_of_errors_is_current() -> std::fmt::Result {
     }
     let mut page = format!(
         "# Errors\n\n{MADE}\n\n`batchfuzz explain ID` prints any entry of this page, and finds one from a pasted \
-         message. In a message, braces stand for numbers and `FILE` for a segment's path. An error is \
-         *confirmed* when Kafka gave it for a case in `corpus/`. Ids that start with `x-` are Kafka's \
-         accidents: the class is what the JVM throws, and the message is batchfuzz's.\n"
+         message. In a message, braces stand for what varies and `FILE` for a segment's path. An error is \
+         *confirmed* when Kafka gave it for a case in `corpus/`.\n"
     );
-    for id in ErrorId::ALL {
-        let facts = id.facts();
-        let status = match facts.origin {
-            Origin::Limit => "batchfuzz's own.".into(),
-            _ if confirmed.contains(id) => format!("Confirmed against {}.", kafka.trim()),
-            _ => "Not confirmed by a corpus case.".into(),
-        };
-        writeln!(page, "\n### {id}\n\n`{}: {}`\n", facts.class, facts.message)?;
-        writeln!(page, "{} {status}\n\n**Remedy:** {}", facts.meaning, facts.remedy)?;
-    }
-    page += "\n## Codec failures\n\nThese are the `{cause}` of `codec-open-failed` and `legacy-decompress-failed`, and lie \
-             behind `decompress-failed` and `trailing-check-failed`.\n\n| Id | Java's text | Meaning |\n|---|---|---|\n";
-    for cause in Cause::ALL {
-        let facts = cause.facts();
-        let text = if facts.exact { format!("`{}`", facts.message) } else { "varies".into() };
-        writeln!(page, "| `{cause}` | {text} | {} |", facts.meaning)?;
-    }
-    page += "\n## Quirks\n\nKafka accepts these. Any of them makes a log *tolerated* for `conform`, and `check` warns of \
-             the misleading ones.\n\n| Id | Effect | Meaning |\n|---|---|---|\n";
-    for quirk in Quirk::ALL {
-        writeln!(page, "| `{quirk}` | {:?} | {} |", quirk.facts().effect, quirk.facts().meaning)?;
-    }
-    page += "\n## Conditions of a file\n\n`check` reports these where Kafka has no error, or none that tells.\n\n\
-             | Id | Severity | Meaning | Remedy |\n|---|---|---|---|\n";
-    for condition in Condition::ALL {
-        let facts = condition.facts();
-        writeln!(
-            page,
-            "| `{condition}` | {} | {} | {} |",
-            facts.severity.name(),
-            facts.meaning,
-            facts.remedy
-        )?;
+    for Catalogue { title, introduction, topics, .. } in catalogues() {
+        writeln!(page, "\n## {title}\n\n{introduction}")?;
+        for Topic { id, class, message, meaning, remedy, remark, .. } in topics {
+            writeln!(page, "\n### {id}\n")?;
+            if let Some(message) = message {
+                let class = class.map(|class| format!("{class}: ")).unwrap_or_default();
+                writeln!(page, "`` {class}{message} ``\n")?;
+            }
+            let status =
+                ErrorId::from_name(id).filter(|_| title == "Errors on reading").map(|id| match id
+                    .facts()
+                    .origin
+                {
+                    Origin::Limit => "It is batchfuzz's own.".into(),
+                    _ if confirmed.contains(&id) => format!("Confirmed against {}.", kafka.trim()),
+                    _ => "Not confirmed by a corpus case.".into(),
+                });
+            let sentences: Vec<_> =
+                [Some(meaning.into()), remark, status].into_iter().flatten().collect();
+            writeln!(page, "{}\n\n**Remedy:** {remedy}", sentences.join(" "))?;
+        }
     }
     assert_current("docs/errors.md", &page);
     Ok(())

@@ -11,9 +11,13 @@ mod consume;
 mod corpus;
 mod decoder;
 mod docs;
+#[cfg(feature = "cli")]
+mod explain;
 mod faults;
+mod layers;
 mod partition;
 mod produce;
+mod salvage;
 mod shared;
 mod support;
 mod valid;

@@ -5,7 +5,7 @@ use std::fs;
 use batchfuzz::diagnose::Severity;
 use batchfuzz::protocol::{Reply, Request};
 use batchfuzz::selftest::parity;
-use batchfuzz::{Decoder, ErrorId, Verdict};
+use batchfuzz::{Decoder, Verdict};
 
 use crate::support::in_checkout;
 
@@ -33,16 +33,8 @@ fn vectors_and_real_files_get_kafkas_verdict() {
     let all = ["vectors/cases.jsonl", "vectors/reported.jsonl", "real/expected.jsonl"]
         .map(lines)
         .concat();
-    for (name, request, mut kafka) in all.iter().cloned() {
+    for (name, request, kafka) in all.iter().cloned() {
         let ours = Verdict::of(&mut Decoder::new(), request.entry, &request.data);
-        // The vectors are older than this error, which kafka-clients 4.4.0 gives in place of theirs.
-        if let (Some(defect), Some(error)) = (ours.defect(), &mut kafka.error)
-            && defect.id == ErrorId::NegativeRecordSize
-            && error.message.as_deref() == Some(ErrorId::PrematureEof.facts().message)
-        {
-            println!("{name} predates {}", defect.id);
-            error.message = Some(defect.to_string());
-        }
         let agreement = parity::compare(&ours, &kafka);
         assert!(agreement.is_ok(), "{name} through {}: {agreement:?}", request.entry);
     }

@@ -105,3 +105,25 @@ fn assert_matches_model(batch: &batchfuzz::decode::Batch<'_>, model: &Batch, log
         }
     }
 }
+
+#[test]
+fn settings_that_leave_no_format_give_an_error_or_empty_logs_and_no_panic() {
+    use batchfuzz::generate::{Generator, Settings};
+    let legacy_only = Settings { entries: vec![Entry::Legacy], ..Settings::default() };
+    for (settings, magics, codecs) in [
+        (&Settings::default(), &[][..], Codec::ALL),
+        (&Settings::default(), &[0, 1, 7], &[Codec::Zstd]),
+        (&legacy_only, &[2], Codec::ALL),
+    ] {
+        assert!(Generator::try_new(settings, magics, codecs).is_err());
+        let generator = Generator::new(settings, magics, codecs);
+        let mut mutator = batchfuzz::mutate::Mutator::new(generator.clone());
+        for seed in 0..50 {
+            assert_eq!(generator.case_from_seed(seed).build().unwrap().bytes, [0; 0]);
+            mutator.mutate(&mut [0; 99], 0, 99, seed as u32, batchfuzz::mutate::without_libfuzzer);
+        }
+    }
+    let tiny = Settings { max_bytes: 0, ..Settings::default() };
+    let generator = Generator::try_new(&tiny, &[0, 1, 2], Codec::ALL).unwrap();
+    assert!((0..500).all(|seed| generator.case_from_seed(seed).build().is_some()));
+}

@@ -1,4 +1,4 @@
-//! Damaged segments, in which `batchfuzz check` must find its footing again.
+//! Damaged segments, in which `batchfuzz check` must find the next sound batch.
 
 #![no_main]
 

@@ -2,52 +2,12 @@
 
 use std::io::{self, Write};
 
-use batchfuzz::ErrorId;
-use batchfuzz::catalogue::{Cause, Effect, Quirk};
-use batchfuzz::diagnose::Condition;
+use batchfuzz::diagnose::catalogues;
 
 use crate::finding::write_item;
 
 /// Fewer letters in common than this are no match.
 const MIN_MATCH: usize = 12;
-
-struct Topic {
-    id: &'static str,
-    class: Option<&'static str>,
-    message: Option<&'static str>,
-    meaning: &'static str,
-    remedy: &'static str,
-}
-
-fn topics() -> Vec<Topic> {
-    let plain = |id, meaning, remedy| Topic { id, class: None, message: None, meaning, remedy };
-    let errors = ErrorId::ALL.iter().map(|id| {
-        let facts = id.facts();
-        Topic {
-            class: Some(facts.class),
-            message: Some(facts.message),
-            ..plain(id.name(), facts.meaning, facts.remedy)
-        }
-    });
-    let causes = Cause::ALL.iter().map(|cause| {
-        let remedy = ErrorId::DecompressFailed.facts().remedy;
-        Topic {
-            message: Some(cause.facts().message),
-            ..plain(cause.name(), cause.facts().meaning, remedy)
-        }
-    });
-    let quirks = Quirk::ALL.iter().map(|quirk| {
-        let misleads = quirk.facts().effect == Effect::Misleading;
-        plain(
-            quirk.name(),
-            quirk.facts().meaning,
-            if misleads { Quirk::REMEDY } else { "None: no record is lost." },
-        )
-    });
-    let conditions =
-        Condition::ALL.iter().map(|one| plain(one.name(), one.facts().meaning, one.facts().remedy));
-    errors.chain(causes).chain(quirks).chain(conditions).collect()
-}
 
 /// Letters alone, so that numbers, quotes, line breaks and letter case do not matter.
 fn letters(text: &str) -> String {
@@ -75,7 +35,8 @@ fn score(template: &str, pasted: &str) -> (usize, bool) {
 
 /// Prints what `text` means. False if it matches nothing.
 pub fn explain(out: &mut impl Write, text: &str) -> io::Result<bool> {
-    let (topics, pasted) = (topics(), letters(text));
+    let topics: Vec<_> = catalogues().into_iter().flat_map(|one| one.topics).collect();
+    let pasted = letters(text);
     let id = text.trim().replace('_', "-");
     let mut found: Vec<_> =
         topics.iter().filter(|topic| topic.id.eq_ignore_ascii_case(&id)).collect();

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::kafka::catalogue::{Quirk, catalogue, replicate_again};
-use crate::kafka::decode::Error;
+use crate::kafka::catalogue::{ErrorId, Quirk, Topic, catalogue, replicate_again};
+use crate::kafka::decode::{Error, Field};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,7 @@ impl Severity {
 
 /// One row of the catalogue of conditions.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct ConditionFacts {
     pub severity: Severity,
     pub meaning: &'static str,
@@ -86,14 +87,48 @@ catalogue! {
     }
 }
 
+impl From<Condition> for Topic {
+    fn from(condition: Condition) -> Self {
+        let facts = condition.facts();
+        let remark = Some(format!("Its severity is `{}`.", facts.severity.name()));
+        Self { remark, ..Self::new(condition.name(), facts.meaning, facts.remedy) }
+    }
+}
+
+/// Which entry of which catalogue a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// Kafka refuses the batch.
+    Error(ErrorId),
+    /// Kafka reads the batch, though it is odd.
+    Quirk(Quirk),
+    /// Kafka has no error for it, or none that tells.
+    Condition(Condition),
+}
+
+impl FindingKind {
+    /// The id in `docs/errors.md`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error(id) => id.name(),
+            Self::Quirk(quirk) => quirk.name(),
+            Self::Condition(condition) => condition.name(),
+        }
+    }
+}
+
 /// A damaged or suspect range of a file.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Finding {
     /// Where the range starts.
     pub position: u64,
     /// How many bytes it has.
     pub size: u64,
-    /// The name of an error, a quirk or a [`Condition`].
+    /// What was found, to match on.
+    pub kind: FindingKind,
+    /// The name of its kind, to print.
     pub id: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -114,7 +149,7 @@ pub struct Finding {
 impl Finding {
     fn new(
         range: Range<u64>,
-        id: &'static str,
+        kind: FindingKind,
         severity: Severity,
         meaning: &'static str,
         remedy: &'static str,
@@ -123,7 +158,8 @@ impl Finding {
         Self {
             position,
             size,
-            id,
+            kind,
+            id: kind.name(),
             severity,
             error: None,
             meaning,
@@ -137,7 +173,13 @@ impl Finding {
     /// A range in a condition.
     pub fn of_condition(range: Range<u64>, condition: Condition) -> Self {
         let facts = condition.facts();
-        Self::new(range, condition.name(), facts.severity, facts.meaning, facts.remedy)
+        Self::new(
+            range,
+            FindingKind::Condition(condition),
+            facts.severity,
+            facts.meaning,
+            facts.remedy,
+        )
     }
 
     /// A range that Kafka refuses. The error's positions count from the start of the file.
@@ -146,20 +188,37 @@ impl Finding {
         let meaning = error.defect.cause.map_or(facts.meaning, |cause| cause.facts().meaning);
         Self {
             error: Some(error),
-            ..Self::new(range, error.id().name(), Severity::Error, meaning, facts.remedy)
+            ..Self::new(
+                range,
+                FindingKind::Error(error.id()),
+                Severity::Error,
+                meaning,
+                facts.remedy,
+            )
         }
     }
 
     pub(super) fn of_quirk(range: Range<u64>, quirk: Quirk) -> Self {
-        Self::new(range, quirk.name(), Severity::Warning, quirk.facts().meaning, Quirk::REMEDY)
+        Self::new(
+            range,
+            FindingKind::Quirk(quirk),
+            Severity::Warning,
+            quirk.facts().meaning,
+            Quirk::REMEDY,
+        )
     }
 
     /// The field at fault, where one is.
     pub fn field(&self) -> Option<&'static str> {
-        if self.true_size.is_some() || self.id == Condition::SizePastEnd.name() {
-            return Some(crate::kafka::decode::Field::Size.name());
+        match self.kind {
+            _ if self.blames_size() => Some(Field::Size.name()),
+            FindingKind::Quirk(quirk) => Some(quirk.facts().field),
+            _ => self.error.map(|error| error.field.name()),
         }
-        let quirk = || Quirk::from_name(self.id).map(|quirk| quirk.facts().field);
-        self.error.map(|error| error.field.name()).or_else(quirk)
+    }
+
+    /// Whether the field at fault is the batch's size.
+    pub fn blames_size(&self) -> bool {
+        self.true_size.is_some() || self.kind == FindingKind::Condition(Condition::SizePastEnd)
     }
 }

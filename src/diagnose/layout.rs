@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use crate::kafka::catalogue::Codec;
 use crate::kafka::decode::cursor::Cursor;
-use crate::kafka::decode::{Decoder, Error, Field, Position};
+use crate::kafka::decode::frame::MAGIC_AT;
+use crate::kafka::decode::{Decoder, Error, Field, Head, Position};
 use crate::kafka::text::Shown;
 
 /// How many bytes of a field are given in hex.
@@ -93,7 +94,7 @@ struct Labeller<'a> {
 
 impl<'a> Labeller<'a> {
     fn batch(&mut self) -> Option<Packed> {
-        let is_v2 = self.cursor.bytes.get(16).is_some_and(|&magic| magic as i8 >= 2);
+        let is_v2 = self.cursor.left() > MAGIC_AT && Head(self.cursor.bytes).is_v2();
         self.framed(|batch| if is_v2 { batch.v2() } else { batch.message(true) }).flatten()
     }
 

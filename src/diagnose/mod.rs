@@ -16,13 +16,19 @@
 //! # std::io::Result::Ok(())
 //! ```
 
+pub mod bit_flip;
+pub mod container;
 mod finding;
 pub mod layout;
+mod pasted;
 mod range_crc;
 mod resync;
 mod scan;
+mod topics;
 mod window;
 
-pub use finding::{Condition, Finding, Severity};
+pub use finding::{Condition, Finding, FindingKind, Severity};
+
 pub use scan::{Event, scan};
+pub use topics::{Catalogue, catalogues};
 pub use window::Source;

@@ -7,49 +7,24 @@ use std::io;
 
 use super::range_crc::RangeCrc;
 use super::window::{Source, Window};
-use crate::kafka::catalogue::Entry;
-use crate::kafka::decode::cursor::array_at;
-use crate::kafka::decode::frame::{self, MAGIC_AT, PREFIX};
+use crate::kafka::catalogue::{Codec, Entry};
+use crate::kafka::decode::frame::{self, MAGIC_AT};
+use crate::kafka::decode::head::{Head, v2};
 
-/// Enough of a batch to hold any format's CRC and attributes, and a legacy key's length.
-const HEAD: usize = 30;
 /// How many sound batches can lie inside a value and not be taken for the log's own.
 const MAX_NESTED: usize = 16;
 
-/// The start of a batch, padded with zeros at the end of the file.
+/// A position where a batch may start, with its header. That is padded with zeros at the end of
+/// the file.
 #[derive(Clone, Copy)]
-pub(super) struct Head {
+pub(super) struct Candidate {
     pub position: u64,
-    pub bytes: [u8; HEAD],
+    pub bytes: [u8; v2::RECORDS_AT],
 }
 
-impl Head {
-    pub fn is_v2(&self) -> bool {
-        frame::magic(&self.bytes) >= 2
-    }
-
-    /// Where the CRC lies. It covers everything after it.
-    pub fn crc_at(&self) -> usize {
-        if self.is_v2() { MAGIC_AT + 1 } else { PREFIX }
-    }
-
-    pub fn stored_crc(&self) -> u32 {
-        u32::from_be_bytes(array_at(&self.bytes, self.crc_at()))
-    }
-
-    /// Whether it is a compressed v0 or v1 message.
-    pub fn is_wrapper(&self) -> bool {
-        !self.is_v2() && self.codec_bits() != 0
-    }
-
-    /// The offset of its last record, as the header gives it.
-    pub fn last_offset(&self) -> i64 {
-        let delta = if self.is_v2() { i32::from_be_bytes(array_at(&self.bytes, 23)) } else { 0 };
-        frame::offset(&self.bytes).wrapping_add(delta.into())
-    }
-
-    fn codec_bits(&self) -> u8 {
-        self.bytes[if self.is_v2() { 22 } else { 17 }] & 7
+impl Candidate {
+    pub fn head(&self) -> Head<'_> {
+        Head(&self.bytes)
     }
 
     /// Where the size field says that the batch ends, if a fetch would take its size and magic.
@@ -60,7 +35,8 @@ impl Head {
 
     /// Whether a writer could have begun a batch like this.
     pub fn is_plausible(&self) -> bool {
-        self.declared_end().is_some() && frame::offset(&self.bytes) >= 0 && self.codec_bits() <= 4
+        let is_codec = usize::from(self.head().codec_id()) < Codec::ALL.len();
+        self.declared_end().is_some() && self.head().offset() >= 0 && is_codec
     }
 }
 
@@ -96,28 +72,28 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
         self.v2.forget_before(position);
     }
 
-    pub fn head(&self, position: u64) -> io::Result<Head> {
-        let mut bytes = [0; HEAD];
-        self.window.peek(position, &mut bytes[..HEAD.min(self.window.left(position))])?;
-        Ok(Head { position, bytes })
+    pub fn candidate(&self, position: u64) -> io::Result<Candidate> {
+        let mut bytes = [0; v2::RECORDS_AT];
+        self.window.peek(position, &mut bytes[..v2::RECORDS_AT.min(self.window.left(position))])?;
+        Ok(Candidate { position, bytes })
     }
 
     /// The CRC of the batch, if it ends at `end`.
-    pub fn computed_crc(&mut self, head: &Head, end: u64) -> io::Result<u32> {
-        let crc = if head.is_v2() { &mut self.v2 } else { &mut self.legacy };
-        crc.of(&self.window, head.position + head.crc_at() as u64 + 4, end)
+    pub fn computed_crc(&mut self, batch: &Candidate, end: u64) -> io::Result<u32> {
+        let crc = if batch.head().is_v2() { &mut self.v2 } else { &mut self.legacy };
+        crc.of(&self.window, batch.position + batch.head().covered_from() as u64, end)
     }
 
-    fn is_sound_up_to(&mut self, head: &Head, end: u64) -> io::Result<bool> {
-        let least = if head.is_v2() { 61 } else { 26 };
-        let fits = (head.position + least..=self.window.end).contains(&end);
-        Ok(fits && self.computed_crc(head, end)? == head.stored_crc())
+    fn is_sound_up_to(&mut self, batch: &Candidate, end: u64) -> io::Result<bool> {
+        let least = batch.head().least_size() as u64;
+        let fits = (batch.position + least..=self.window.end).contains(&end);
+        Ok(fits && self.computed_crc(batch, end)? == batch.head().stored_crc())
     }
 
-    /// The end of the batch at `head`, if it is sound.
-    fn sound_end(&mut self, head: &Head) -> io::Result<Option<u64>> {
-        let Some(end) = head.declared_end() else { return Ok(None) };
-        Ok(self.is_sound_up_to(head, end)?.then_some(end))
+    /// The end of the batch at `batch`, if it is sound.
+    fn sound_end(&mut self, batch: &Candidate) -> io::Result<Option<u64>> {
+        let Some(end) = batch.declared_end() else { return Ok(None) };
+        Ok(self.is_sound_up_to(batch, end)?.then_some(end))
     }
 
     /// The position after the last byte that is not zero.
@@ -150,50 +126,50 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
             let bytes = self.window.bytes(position, MAGIC_AT + 1)?;
             let mut starts = bytes.windows(MAGIC_AT + 1);
             let tried = starts.len().max(1);
-            let could_start = |head: &[u8]| {
-                head[MAGIC_AT] <= 2 && (14..left).contains(&(frame::size(head) as usize))
+            let could_start = |bytes: &[u8]| {
+                bytes[MAGIC_AT] <= 2 && (14..left).contains(&(Head(bytes).size() as usize))
             };
             let Some(skipped) = starts.position(could_start) else {
                 position += tried as u64;
                 continue;
             };
-            let head = self.head(position + skipped as u64)?;
-            if self.sound_end(&head)?.is_some() {
-                return Ok(head.position);
+            let batch = self.candidate(position + skipped as u64)?;
+            if self.sound_end(&batch)?.is_some() {
+                return Ok(batch.position);
             }
-            position = head.position + 1;
+            position = batch.position + 1;
         }
         Ok(self.window.end)
     }
 
-    /// How far the damage at `head` reaches.
-    pub fn extent(&mut self, head: &Head) -> io::Result<Extent> {
-        let next_sound = self.next_sound(head.position + 1)?;
-        for end in [self.legacy_end(head)?, Some(next_sound)].into_iter().flatten() {
-            if self.is_sound_up_to(head, end)? {
+    /// How far the damage at `batch` reaches.
+    pub fn extent(&mut self, batch: &Candidate) -> io::Result<Extent> {
+        let next_sound = self.next_sound(batch.position + 1)?;
+        for end in [self.legacy_end(batch)?, Some(next_sound)].into_iter().flatten() {
+            if self.is_sound_up_to(batch, end)? {
                 return Ok(Extent::WrongSize(end));
             }
         }
-        let size = frame::next_size(Entry::Segment, &head.bytes, self.window.left(head.position));
+        let size = frame::next_size(Entry::Segment, &batch.bytes, self.window.left(batch.position));
         if let Ok(Some(size)) = size {
-            let end = head.position + size as u64;
-            let next = self.head(end)?;
+            let end = batch.position + size as u64;
+            let next = self.candidate(end)?;
             let borne_out = if end <= next_sound {
                 end == next_sound || end >= self.data_end()? || next.is_plausible()
             } else {
                 // To pass over what looks like a sound batch takes more proof.
                 let lands = end == self.window.end || self.sound_end(&next)?.is_some();
-                lands && self.is_nested(head, next_sound, &next)?
+                lands && self.is_nested(batch, next_sound, &next)?
             };
             if borne_out {
                 return Ok(Extent::OneBatch(end));
             }
         }
         let mut end = next_sound;
-        for _ in 0..if head.is_v2() { MAX_NESTED } else { 0 } {
-            let Some(past) = self.sound_end(&self.head(end)?)? else { break };
+        for _ in 0..if batch.head().is_v2() { MAX_NESTED } else { 0 } {
+            let Some(past) = self.sound_end(&self.candidate(end)?)? else { break };
             end = self.search(past)?;
-            if self.is_sound_up_to(head, end)? {
+            if self.is_sound_up_to(batch, end)? {
                 return Ok(Extent::WrongSize(end));
             }
         }
@@ -201,27 +177,27 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
     }
 
     /// Whether the sound batch at `start` is part of the contents of `outer`, which `next` follows.
-    fn is_nested(&self, outer: &Head, start: u64, next: &Head) -> io::Result<bool> {
-        let inner = self.head(start)?;
+    fn is_nested(&self, outer: &Candidate, start: u64, next: &Candidate) -> io::Result<bool> {
+        let inner = self.candidate(start)?;
 
         // One of the log's own would have an offset between its neighbours'.
-        let [before, own, after] = [outer, &inner, next].map(|head| frame::offset(&head.bytes));
+        let [before, own, after] = [outer, &inner, next].map(|batch| batch.head().offset());
         let after = if next.position == self.window.end { i64::MAX } else { after };
         let is_framed =
             outer.is_plausible() && before <= after && inner.declared_end() <= Some(next.position);
         let is_whole = self.legacy_end(outer)? == Some(next.position);
         // A wrong size can land on a message inside a later v1 wrapper, whose offset is relative.
-        let may_be_relative = frame::magic(&next.bytes) == 1 && !next.is_wrapper();
-        let trusts_after = is_whole || outer.is_wrapper() || !may_be_relative;
+        let may_be_relative = next.head().magic() == 1 && !next.head().is_wrapper();
+        let trusts_after = is_whole || outer.head().is_wrapper() || !may_be_relative;
         let is_out_of_place = own <= before || (own >= after && trusts_after);
-        Ok(is_framed && (is_out_of_place || (is_whole && outer.is_wrapper())))
+        Ok(is_framed && (is_out_of_place || (is_whole && outer.head().is_wrapper())))
     }
 
     /// Where a legacy message ends by the lengths of its key and value.
-    fn legacy_end(&self, head: &Head) -> io::Result<Option<u64>> {
-        let mut end = head.position + if frame::magic(&head.bytes) == 0 { 18 } else { 26 };
+    fn legacy_end(&self, batch: &Candidate) -> io::Result<Option<u64>> {
+        let mut end = batch.position + batch.head().legacy_key_at() as u64;
         for _ in ["key", "value"] {
-            if head.is_v2() || end + 4 > self.window.end {
+            if batch.head().is_v2() || end + 4 > self.window.end {
                 return Ok(None);
             }
             let mut length = [0; 4];

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::{Range, RangeInclusive};
 
 use super::finding::{Condition, Finding};
-use super::resync::{Extent, Head, Resync};
+use super::resync::{Candidate, Extent, Resync};
 use super::window::Source;
 use crate::kafka::catalogue::{Effect, Entry, ErrorId, Quirk, Quirks};
 use crate::kafka::decode::frame::{self, MAGIC_AT, PREFIX};
@@ -129,9 +129,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
             stop => return Ok(Err(stop.err().and_then(placed))),
         };
         if size > if amid_damage { 4096 } else { MAX_UNPROVEN } {
-            let head = resync.head(position)?;
-            let computed = resync.computed_crc(&head, position + size as u64)?;
-            if let Err(error) = frame::check_crc(&head.bytes, head.crc_at(), computed) {
+            let batch = resync.candidate(position)?;
+            let computed = resync.computed_crc(&batch, position + size as u64)?;
+            if let Err(error) = frame::check_crc(&batch.bytes, batch.head().crc_at(), computed) {
                 return Ok(Err(placed(error)));
             }
         }
@@ -141,24 +141,25 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     #[cold]
     fn diagnose(&mut self, position: u64, stop: Stop) -> io::Result<Finding> {
         self.wary_until = position + MAX_UNPROVEN as u64;
-        let (head, file_end) = (self.resync.head(position)?, self.resync.window.end);
+        let (batch, file_end) = (self.resync.candidate(position)?, self.resync.window.end);
         if position >= self.resync.data_end()? {
             return Ok(Finding::of_condition(position..file_end, Condition::ZeroTail));
         }
         if let Some(error) = stop.filter(is_behind_a_right_crc) {
-            return self.in_whole_batch(&head, error);
+            return self.in_whole_batch(&batch, error);
         }
-        let extent = self.resync.extent(&head)?;
+        let extent = self.resync.extent(&batch)?;
         self.framing_is_intact &= matches!(extent, Extent::OneBatch(_));
         let (end, true_size) = match extent {
             Extent::WrongSize(end) => (end, Some(end - position - PREFIX as u64)),
             Extent::Unframed(end) if end == file_end => {
-                let is_cut = stop.is_none() && self.could_be_cut(&head);
+                let is_cut = stop.is_none() && self.could_be_cut(&batch);
                 let condition = match (is_cut, position) {
                     (true, 0) => Some(Condition::OnlyACutBatch),
                     (true, _) => Some(Condition::CutLastBatch),
                     (false, 0)
-                        if !head.is_plausible() && (stop.is_none() || head.bytes[MAGIC_AT] > 2) =>
+                        if !batch.is_plausible()
+                            && (stop.is_none() || !(0..=2).contains(&batch.head().magic())) =>
                     {
                         Some(Condition::NotALog)
                     }
@@ -179,9 +180,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
             None => Finding::of_condition(position..end, Condition::SizePastEnd),
         };
         let next = self.first_offset_from(end)?;
-        let first = self.next_offset.or_else(|| self.own_first_offset(&head));
+        let first = self.next_offset.or_else(|| self.own_first_offset(&batch));
         let offsets = first.zip(next).map(|(first, next)| first..=next.saturating_sub(1));
-        let seek_to = self.seek_past(&head)?;
+        let seek_to = self.seek_past(&batch)?;
         Ok(Finding {
             true_size,
             offsets: offsets.filter(|offsets| !offsets.is_empty()),
@@ -191,11 +192,11 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     }
 
     /// The CRC holds, so the size and the last offset can be trusted.
-    fn in_whole_batch(&mut self, head: &Head, error: Error) -> io::Result<Finding> {
-        let end = head.position + (PREFIX as u64) + frame::size(&head.bytes) as u64;
-        let last = head.last_offset();
-        let first = self.own_first_offset(head).or(self.next_offset);
-        let seek_to = self.seek_past(head)?;
+    fn in_whole_batch(&mut self, batch: &Candidate, error: Error) -> io::Result<Finding> {
+        let end = batch.position + (PREFIX as u64) + batch.head().size() as u64;
+        let last = batch.head().last_offset();
+        let first = self.own_first_offset(batch).or(self.next_offset);
+        let seek_to = self.seek_past(batch)?;
         let (last, next) = match error.id() {
             // Here the offset itself is what is wrong.
             ErrorId::WrapperOffsetTooSmall => {
@@ -207,40 +208,40 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         self.next_offset = next.or(self.next_offset);
         let offsets =
             first.zip(last).map(|(first, last)| first..=last).filter(|offsets| !offsets.is_empty());
-        Ok(Finding { offsets, seek_to, ..Finding::of_error(head.position..end, error) })
+        Ok(Finding { offsets, seek_to, ..Finding::of_error(batch.position..end, error) })
     }
 
     /// The first offset of the next sound batch, if the size fields lead there from the damaged
-    /// batch at `head` and the offsets on the way agree with it. No CRC covers either.
-    fn seek_past(&mut self, head: &Head) -> io::Result<Option<i64>> {
-        let Some(end) = head.declared_end().filter(|_| self.framing_is_intact) else {
+    /// batch at `batch` and the offsets on the way agree with it. No CRC covers either.
+    fn seek_past(&mut self, batch: &Candidate) -> io::Result<Option<i64>> {
+        let Some(end) = batch.declared_end().filter(|_| self.framing_is_intact) else {
             return Ok(None);
         };
         let sound = self.resync.next_sound(end)?;
         if self.walked.is_none_or(|walked| walked.0 != sound) {
-            let (mut head, mut next) = (*head, self.next_offset);
-            while let Some(end) = head.declared_end().filter(|&end| end <= sound)
-                && next <= Some(head.last_offset())
+            let (mut batch, mut next) = (*batch, self.next_offset);
+            while let Some(end) = batch.declared_end().filter(|&end| end <= sound)
+                && next <= Some(batch.head().last_offset())
             {
-                next = Some(head.last_offset().wrapping_add(1));
-                head = self.resync.head(end)?;
+                next = Some(batch.head().last_offset().wrapping_add(1));
+                batch = self.resync.candidate(end)?;
             }
-            let agrees = head.position == sound && next == self.first_offset_from(sound)?;
+            let agrees = batch.position == sound && next == self.first_offset_from(sound)?;
             self.walked = Some((sound, next.filter(|_| agrees)));
         }
         Ok(self.walked.and_then(|walked| walked.1))
     }
 
     /// A wrapper's offset is that of its last record, and so says nothing of its first.
-    fn own_first_offset(&self, head: &Head) -> Option<i64> {
-        let tells = head.is_plausible() && !head.is_wrapper();
-        tells.then(|| frame::offset(&head.bytes))
+    fn own_first_offset(&self, batch: &Candidate) -> Option<i64> {
+        let tells = batch.is_plausible() && !batch.head().is_wrapper();
+        tells.then(|| batch.head().offset())
     }
 
-    fn could_be_cut(&self, head: &Head) -> bool {
-        match self.resync.window.left(head.position) {
-            ..=MAGIC_AT => head.position > 0,
-            _ => head.is_plausible(),
+    fn could_be_cut(&self, batch: &Candidate) -> bool {
+        match self.resync.window.left(batch.position) {
+            ..=MAGIC_AT => batch.position > 0,
+            _ => batch.is_plausible(),
         }
     }
 
@@ -248,9 +249,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     fn first_offset_from(&mut self, position: u64) -> io::Result<Option<i64>> {
         let sound = self.resync.next_sound(position)?;
         if self.resumption.is_none_or(|known| known.0 != sound) {
-            let head = self.resync.head(sound)?;
-            let mut first = frame::offset(&head.bytes);
-            if head.is_wrapper()
+            let batch = self.resync.candidate(sound)?;
+            let mut first = batch.head().offset();
+            if batch.head().is_wrapper()
                 && let Ok(bytes) = Self::load(&mut self.resync, sound, true)?
                 && let Ok(wrapper) = self.decoder.decode(Entry::Segment, bytes)
             {

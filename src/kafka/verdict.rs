@@ -92,10 +92,11 @@ impl Verdict {
 
 /// Kafka's consumer checks the messages inside a legacy wrapper, and never the wrapper.
 fn is_wrapper_crc(error: &decode::Error, log: &[u8]) -> bool {
+    let head = decode::Head(&log[error.batch_position..]);
     error.id() == ErrorId::CrcMismatch
         && matches!(error.position, decode::Position::Input(_))
-        && matches!(log[error.batch_position + decode::frame::MAGIC_AT..], [0 | 1, attributes, ..]
-            if attributes & 7 != 0)
+        && head.is_wrapper()
+        && head.magic() >= 0
 }
 
 impl fmt::Display for Grade {

@@ -128,7 +128,6 @@ pub fn cargo_tool(name: &str, version: &str) -> Result<Command> {
         run(command([
             "cargo",
             "install",
-            "--quiet",
             "--locked",
             "--debug",
             "--root",

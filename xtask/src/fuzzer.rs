@@ -21,8 +21,9 @@ pub fn build(directory: &Path, target_directory: &Path) -> Result<PathBuf> {
         .arg(directory)
         .arg("--target-dir")
         .arg(target_directory);
-    eprintln!("Building {}", checkout::shown(directory));
-    checkout::output(&mut cargo_fuzz)?;
+    eprintln!("Building {}. The first time, that takes some minutes.", checkout::shown(directory));
+    // Cargo's own progress shows that it is working.
+    checkout::run(&mut cargo_fuzz)?;
     let host = checkout::output(&mut checkout::command(["rustc", "--print", "host-tuple"]))?;
     Ok(target_directory.join(host.trim()).join("release"))
 }

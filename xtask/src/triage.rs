@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
 use anyhow::Result;
+use batchfuzz::mutate::FINDING_HINT;
 use batchfuzz::selftest::oracle::Target;
 use batchfuzz::text::printable;
 
@@ -104,10 +105,10 @@ fn read_failure(log: &str) -> Failure {
     };
     let lines: Vec<_> = panic
         .lines()
-        .take_while(|line| !["note: ", "For a saved", "=="].iter().any(|end| line.starts_with(end)))
+        .take_while(|line| !["note: ", FINDING_HINT, "=="].iter().any(|end| line.starts_with(end)))
         .collect();
     let (place, text) = (lines[0], lines.get(1).copied().unwrap_or_default());
-    let signature = if place.contains("src/cases/mutate/mod.rs") {
+    let signature = if panic.contains(FINDING_HINT) {
         // The oracle spoke. Which entry, and which numbers, vary from input to input.
         let text = text
             .strip_prefix("through ")
@@ -168,10 +169,9 @@ mod tests {
     #[test]
     fn a_signature_keeps_the_kind_of_failure_and_drops_its_particulars() {
         let oracle = |text: &str| {
-            read_failure(&format!(
-                "thread 'x' panicked at src/cases/mutate/mod.rs:9:5:\n{text}\nFor a saved"
-            ))
-            .signature
+            let panic = std::panic::catch_unwind(|| batchfuzz::mutate::fail(text)).unwrap_err();
+            let message = panic.downcast_ref::<String>().unwrap();
+            read_failure(&format!("thread 'x' panicked at anywhere.rs:9:5:\n{message}")).signature
         };
         assert_eq!(
             oracle("through fetch: a < b does not hold; a = 1"),

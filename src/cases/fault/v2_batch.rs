@@ -34,7 +34,7 @@ faults! {
         victim.piece.records.clear();
         tolerated(Quirk::UncountedBytes)
     }
-    "records-removed" on Place::V2.packed(crate::Codec::ALL.split_at(1).1),
+    "records-removed" on Place::V2.packed(crate::kafka::catalogue::Codec::ALL.split_at(1).1),
     "A batch that compaction emptied keeps its codec.", |victim| {
         victim.draft().records.clear();
         victim.piece.records.clear();

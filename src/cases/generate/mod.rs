@@ -56,6 +56,20 @@ pub struct Generator {
     faults: Vec<(&'static FaultKind, Vec<Reading>)>,
 }
 
+/// No entry reads any of the magics and codecs that a generator was given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NoFormat;
+
+impl std::fmt::Display for NoFormat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the entries, magics and codecs leave no format to generate")
+    }
+}
+
+impl std::error::Error for NoFormat {}
+
+/// An entry, and the magic and codec of a batch that it reads.
 type Reading = (Entry, i8, Codec);
 
 impl Default for Generator {
@@ -66,14 +80,15 @@ impl Default for Generator {
 }
 
 impl Generator {
-    /// Generates within `magics` and `codecs`.
-    ///
-    /// # Panics
-    ///
-    /// If no entry reads any of the formats.
+    /// As [`new`](Self::new), but it is an error if no entry reads any of the formats.
+    pub fn try_new(settings: &Settings, magics: &[i8], codecs: &[Codec]) -> Result<Self, NoFormat> {
+        let generator = Self::new(settings, magics, codecs);
+        if generator.formats.is_empty() { Err(NoFormat) } else { Ok(generator) }
+    }
+
+    /// Generates within `magics` and `codecs`. If no entry reads any of those, every log is empty.
     pub fn new(settings: &Settings, magics: &[i8], codecs: &[Codec]) -> Self {
         let readings = Self::readings(&settings.entries, magics, codecs);
-        assert!(!readings.is_empty(), "no entry reads magics {magics:?} with codecs {codecs:?}");
         let read = |entry: &Entry| readings.iter().any(|reading| reading.0 == *entry);
         let entries = settings.entries.iter().copied().filter(read).collect();
         let mut formats: Vec<_> =
@@ -121,6 +136,9 @@ impl Generator {
 
     /// A log that Kafka reads without an error or a quirk.
     pub fn valid(&self, entropy: &mut Unstructured<'_>) -> Case {
+        if self.formats.is_empty() {
+            return Case::fetch(Log::default());
+        }
         let mut draw = Draw::new(entropy, &self.settings);
         let entry = draw.pick(&self.settings.entries);
         Case { entry, log: self.log(&mut draw, entry, None) }
@@ -128,6 +146,9 @@ impl Generator {
 
     /// A log with one fault. The fault is drawn first, and then a log that suits it.
     pub fn faulted(&self, entropy: &mut Unstructured<'_>) -> Case {
+        if self.faults.is_empty() {
+            return self.valid(entropy);
+        }
         let mut draw = Draw::new(entropy, &self.settings);
         let (kind, places) = &self.faults[draw.below(self.faults.len())];
         let reading = draw.pick(places);
@@ -159,6 +180,9 @@ impl Generator {
     ) -> Case {
         // A prime above the number of kinds, so that like kinds do not come in a row.
         const STRIDE: usize = 1009;
+        if self.faults.is_empty() {
+            return self.valid(entropy);
+        }
         let (round, nth) = (turn / self.faults.len(), turn % self.faults.len());
         let (kind, places) = &self.faults[(first + nth) * STRIDE % self.faults.len()];
         let mut draw = Draw::new(entropy, &self.settings);

@@ -6,7 +6,7 @@ use crate::cases::case::Case;
 use crate::cases::encode::open;
 use crate::cases::generate::{Generator, with_entropy};
 
-/// For so many mutations the corpus has little to build on, and most logs are generated.
+/// At first the corpus has little to edit, so during this many mutations most logs are generated.
 const WARM_UP_MUTATIONS: usize = 4000;
 /// Enough for a few short records.
 const SMALL: usize = 300;
@@ -40,7 +40,7 @@ impl Fresh {
             return self.at_limits(dice);
         }
         let mut log = self.part(dice)?;
-        // Short logs are better to build on, so joining ends with youth.
+        // Short logs are better to build on, so logs are joined only during the warm-up.
         let parts = if self.is_warming_up() { self.joined } else { 1 };
         for _ in 1..parts {
             let (_, unframed) = open::split(&log);

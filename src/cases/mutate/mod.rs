@@ -33,7 +33,7 @@ pub type ByteMutator = fn(&mut [u8], usize, usize) -> usize;
 
 /// A log grows no further than this many batches, as more add time and no coverage.
 const MAX_BATCHES: usize = 4;
-/// A log that unpacks to more than this is built on less often, by as much as it costs more to run.
+/// A log that decompresses to ten times this many bytes is chosen for editing a tenth as often.
 const CHEAP: usize = 512;
 
 /// Mutates logs, and keeps them within the formats of its generator most of the time.
@@ -264,9 +264,13 @@ macro_rules! use_mutator {
     };
 }
 
+/// The last line of a finding's message, which tells it from any other panic.
+#[doc(hidden)]
+pub const FINDING_HINT: &str = "For a saved log, `batchfuzz explain FILE` shows it field by field.";
+
 /// Ends a fuzz run on a finding, and says how to look into it.
 pub fn fail(finding: impl std::fmt::Display) -> ! {
-    panic!("{finding}\nFor a saved log, `batchfuzz explain FILE` shows it field by field.")
+    panic!("{finding}\n{FINDING_HINT}")
 }
 
 /// Mutates the log as plain bytes, and mostly repairs the CRCs that can still be found.

@@ -2,6 +2,7 @@
 
 /// One row of the catalogue of codec failures.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct CauseFacts {
     /// The Java exception, as `toString()` prints it.
     pub message: &'static str,

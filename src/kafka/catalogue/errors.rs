@@ -13,6 +13,7 @@ pub enum Origin {
 
 /// One row of the error catalogue.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct ErrorFacts {
     /// The simple name of the exception class.
     pub class: &'static str,

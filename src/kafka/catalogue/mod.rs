@@ -61,10 +61,12 @@ mod causes;
 mod defect;
 mod errors;
 mod quirks;
+mod topic;
 mod vocabulary;
 
 pub use causes::{Cause, CauseFacts};
 pub use defect::Defect;
 pub use errors::{ErrorFacts, ErrorId, Origin};
 pub use quirks::{Effect, Quirk, QuirkFacts, Quirks};
+pub use topic::Topic;
 pub use vocabulary::{Codec, ControlKind, Entry};

@@ -15,6 +15,7 @@ pub enum Effect {
 
 /// One row of the catalogue of quirks.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct QuirkFacts {
     /// Where it shows.
     pub field: &'static str,
@@ -158,6 +159,8 @@ impl Quirk {
 /// A set of quirks.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Quirks(u32);
+
+const _: () = assert!(Quirk::ALL.len() <= 8 * size_of::<Quirks>(), "widen the set of quirks");
 
 impl Quirks {
     /// Adds `quirk`.

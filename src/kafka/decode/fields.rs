@@ -73,7 +73,7 @@ pub(super) struct FastFields<'a> {
     at: usize,
 }
 
-/// The record is left to a [`Cursor`].
+/// The fast reader cannot take this record, so a [`Cursor`] reads it again.
 pub(super) struct NeedsSlowPath;
 
 impl From<Error> for NeedsSlowPath {

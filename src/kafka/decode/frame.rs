@@ -1,15 +1,10 @@
 //! Finds where a batch ends, as `ByteBufferLogInputStream` and `FileLogInputStream` do.
 
 use super::cursor::array_at;
-use super::{Error, Field, MAX_SIZE};
+pub use super::head::{MAGIC_AT, PREFIX, SIZE_AT};
+use super::{Error, Field, Head, MAX_SIZE};
 use crate::kafka::catalogue::{Codec, Entry, ErrorId};
 
-/// The offset and size that open every batch, and that the size does not count.
-pub const PREFIX: usize = 12;
-/// Where the size field lies.
-pub const SIZE_AT: usize = 8;
-/// Where the magic byte lies, in every format.
-pub const MAGIC_AT: usize = 16;
 /// The size of a v0 message with a null key and a null value.
 pub(super) const MIN_SIZE: i32 = 14;
 
@@ -23,15 +18,16 @@ pub fn next_size(entry: Entry, head: &[u8], left: usize) -> Result<Option<usize>
     if left < least || head.len() < PREFIX {
         return Ok(None);
     }
-    let size = size(head);
+    let size = Head(head).size();
     if size < MIN_SIZE {
         let id = if from_file { ErrorId::FileSizeBelowMinimum } else { ErrorId::SizeBelowMinimum };
         return Err(Error::new(id.with(size), Field::Size, SIZE_AT));
     }
     let whole = PREFIX + size as usize;
     if !from_file && head.len() > MAGIC_AT {
-        if !(0..=2).contains(&magic(head)) {
-            return Err(Error::new(ErrorId::BadMagic.with(magic(head)), Field::Magic, MAGIC_AT));
+        let magic = Head(head).magic();
+        if !(0..=2).contains(&magic) {
+            return Err(Error::new(ErrorId::BadMagic.with(magic), Field::Magic, MAGIC_AT));
         }
         if whole > MAX_SIZE {
             return Err(Error::new(ErrorId::SizeOverflow.with(size), Field::Size, SIZE_AT));
@@ -47,21 +43,6 @@ pub fn check_log_size(entry: Entry, size: usize) -> Result<(), Error> {
         return Err(Error::new(ErrorId::SegmentTooLarge.with(size as i64), Field::File, 0));
     }
     Ok(())
-}
-
-#[inline]
-pub(crate) fn offset(batch: &[u8]) -> i64 {
-    i64::from_be_bytes(array_at(batch, 0))
-}
-
-#[inline]
-pub(crate) fn size(batch: &[u8]) -> i32 {
-    i32::from_be_bytes(array_at(batch, SIZE_AT))
-}
-
-#[inline]
-pub(crate) fn magic(batch: &[u8]) -> i8 {
-    batch[MAGIC_AT] as i8
 }
 
 /// The codec that the attribute bits at `at` name.

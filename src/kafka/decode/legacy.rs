@@ -4,12 +4,9 @@ use super::batch::{Index, Slot};
 use super::codec::{Codecs, Stream};
 use super::cursor::{Cursor, Span, array_at};
 use super::frame::{self, MAGIC_AT, PREFIX, SIZE_AT};
-use super::{Batch, BatchHeader, Error, Field};
+use super::head::legacy::{ATTRIBUTES_AT, CRC_AT};
+use super::{Batch, BatchHeader, Error, Field, Head};
 use crate::kafka::catalogue::{Codec, Entry, ErrorId, Quirk, Quirks};
-
-const CRC_AT: usize = 12;
-const ATTRIBUTES_AT: usize = 17;
-const TIMESTAMP_AT: usize = 18;
 
 /// Inlined, as a plain message takes less time than passing its batch around would.
 #[inline(always)]
@@ -52,10 +49,10 @@ fn read_wrapper<'a>(
     let mut stream = open_wrapper(wrapper, header.codec, codecs, &mut quirks)?;
     let last_inner = frame_inner(&mut stream, &mut quirks)?;
     let content = stream.finish(&mut quirks);
-    let shift = offset_shift(&header, frame::offset(&content[last_inner..]))?;
+    let shift = offset_shift(&header, Head(&content[last_inner..]).offset())?;
     let mut start = 0;
     while start <= last_inner {
-        let inner = Message(&content[start..][..PREFIX + frame::size(&content[start..]) as usize]);
+        let inner = Message(&content[start..][..PREFIX + Head(&content[start..]).size() as usize]);
         let slot = inner.inner_slot(start, &header, checks_crc, &mut quirks);
         let slot = slot.map_err(|error| error.decompressed(start))?;
         let shifted = Slot { offset: slot.offset.wrapping_add(shift), ..slot };
@@ -102,7 +99,7 @@ fn frame_inner(stream: &mut Stream<'_>, quirks: &mut Quirks) -> Result<usize, Er
     loop {
         let start = stream.position();
         if let Some(prefix) = stream.take(PREFIX).map_err(broken)? {
-            let size = frame::size(&prefix.bytes[start..]);
+            let size = Head(&prefix.bytes[start..]).size();
             let refuse = |defect| Error::new(defect, Field::Size, SIZE_AT).decompressed(start);
             if size < frame::MIN_SIZE {
                 return Err(refuse(ErrorId::InnerSizeBelowMinimum.into()));
@@ -150,18 +147,17 @@ struct Message<'a>(&'a [u8]);
 impl<'a> Message<'a> {
     #[inline(always)]
     fn magic(self) -> i8 {
-        frame::magic(self.0)
+        Head(self.0).magic()
     }
 
-    /// Any magic but 0 gets the v1 layout.
     #[inline(always)]
     fn timestamp(self) -> i64 {
-        if self.magic() == 0 { -1 } else { i64::from_be_bytes(array_at(self.0, TIMESTAMP_AT)) }
+        if self.magic() == 0 { -1 } else { Head(self.0).v1_timestamp() }
     }
 
     #[inline(always)]
     fn at_key(self) -> Cursor<'a> {
-        Cursor::new(self.0, if self.magic() == 0 { TIMESTAMP_AT } else { TIMESTAMP_AT + 8 })
+        Cursor::new(self.0, Head(self.0).legacy_key_at())
     }
 
     #[inline(always)]
@@ -171,7 +167,7 @@ impl<'a> Message<'a> {
 
     #[inline(always)]
     fn header(self, quirks: &mut Quirks) -> Result<BatchHeader, Error> {
-        let stored = i16::from(self.0[ATTRIBUTES_AT]);
+        let stored = i16::from(Head(self.0).legacy_attributes());
         let attributes = stored & if self.magic() == 0 { 0x07 } else { 0x0f };
         quirks.add_if(attributes != stored, Quirk::UnusedAttributeBits);
         quirks.add_if(self.timestamp() < -1, Quirk::OddTimestamp);
@@ -180,8 +176,8 @@ impl<'a> Message<'a> {
             codec: frame::codec(attributes, ATTRIBUTES_AT)?,
             attributes,
             crc: u32::from_be_bytes(array_at(self.0, CRC_AT)),
-            base_offset: frame::offset(self.0),
-            last_offset: frame::offset(self.0),
+            base_offset: Head(self.0).offset(),
+            last_offset: Head(self.0).offset(),
             base_timestamp: -1,
             max_timestamp: self.timestamp(),
             partition_leader_epoch: -1,
@@ -200,7 +196,7 @@ impl<'a> Message<'a> {
         let value = blob(&mut cursor, Field::ValueLength)?;
         *quirks |= cursor.quirks;
         quirks.add_if(cursor.left() > 0, Quirk::BytesAfterValue);
-        let (offset, timestamp) = (frame::offset(self.0), self.timestamp());
+        let (offset, timestamp) = (Head(self.0).offset(), self.timestamp());
         Ok(Slot { offset, timestamp, start, key, value, headers_at: 0, header_count: 0 })
     }
 

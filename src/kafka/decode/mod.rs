@@ -25,6 +25,7 @@ pub(crate) mod cursor;
 mod error;
 mod fields;
 pub mod frame;
+pub(crate) mod head;
 mod legacy;
 mod record;
 mod v2;
@@ -38,6 +39,7 @@ pub use record::{Header, Headers, Record, java_text};
 use crate::kafka::catalogue::{Codec, Entry, ErrorId, Quirk, Quirks};
 use batch::Index;
 use codec::Codecs;
+pub(crate) use head::Head;
 
 /// The default ceiling on the decompressed bytes of one batch: 256 times Kafka's default
 /// `max.message.bytes`.
@@ -100,7 +102,7 @@ impl Decoder {
         bytes: &'a [u8],
     ) -> Result<Batch<'a>, Error> {
         self.index.clear();
-        let magic = frame::magic(bytes);
+        let magic = Head(bytes).magic();
         let mut batch = if magic < 2 || entry == Entry::Legacy {
             legacy::decode(bytes, entry, &mut self.codecs, &mut self.index)?
         } else {

@@ -2,15 +2,12 @@
 
 use super::batch::Index;
 use super::codec::{Codecs, Stream};
-use super::cursor::{BadVarint, Cursor, array_at};
+use super::cursor::{BadVarint, Cursor};
+use super::head::v2::{ATTRIBUTES_AT, COUNT_AT, CRC_AT, RECORDS_AT};
 use super::v2_record::RecordReader;
-use super::{Batch, BatchHeader, Error, Field, frame};
+use super::{Batch, BatchHeader, Error, Field, Head, frame};
 use crate::kafka::catalogue::{Codec, ErrorId, Quirk, Quirks};
 
-const CRC_AT: usize = 17;
-const ATTRIBUTES_AT: usize = 21;
-const COUNT_AT: usize = 57;
-const RECORDS_AT: usize = 61;
 const KNOWN_ATTRIBUTES: i16 = 0x7f;
 
 #[inline(always)]
@@ -38,22 +35,22 @@ pub(super) fn decode<'a>(
 
 #[inline(always)]
 fn read_header(bytes: &[u8]) -> Result<(BatchHeader, Quirks), Error> {
-    let attributes = i16::from_be_bytes(array_at(bytes, ATTRIBUTES_AT));
-    let base_offset = frame::offset(bytes);
-    let last_delta = i32::from_be_bytes(array_at(bytes, 23));
+    let head = Head(bytes);
+    let (attributes, last_delta) = (head.v2_attributes(), head.last_offset_delta());
+    let base_offset = head.offset();
     let header = BatchHeader {
-        magic: frame::magic(bytes),
+        magic: head.magic(),
         codec: frame::codec(attributes, ATTRIBUTES_AT)?,
         attributes: attributes & KNOWN_ATTRIBUTES,
-        crc: u32::from_be_bytes(array_at(bytes, CRC_AT)),
+        crc: head.stored_crc(),
         base_offset,
         last_offset: base_offset.wrapping_add(last_delta.into()),
-        base_timestamp: i64::from_be_bytes(array_at(bytes, 27)),
-        max_timestamp: i64::from_be_bytes(array_at(bytes, 35)),
-        partition_leader_epoch: i32::from_be_bytes(array_at(bytes, 12)),
-        producer_id: i64::from_be_bytes(array_at(bytes, 43)),
-        producer_epoch: i16::from_be_bytes(array_at(bytes, 51)),
-        base_sequence: i32::from_be_bytes(array_at(bytes, 53)),
+        base_timestamp: head.base_timestamp(),
+        max_timestamp: head.max_timestamp(),
+        partition_leader_epoch: head.leader_epoch(),
+        producer_id: head.producer_id(),
+        producer_epoch: head.producer_epoch(),
+        base_sequence: head.base_sequence(),
     };
     let mut quirks = Quirks::default();
     quirks.add_if(header.attributes != attributes, Quirk::UnusedAttributeBits);
@@ -64,9 +61,9 @@ fn read_header(bytes: &[u8]) -> Result<(BatchHeader, Quirks), Error> {
 
 #[inline]
 fn read_count(bytes: &[u8]) -> Result<usize, Error> {
-    let count = i32::from_be_bytes(array_at(bytes, COUNT_AT));
+    let count = Head(bytes).count();
     if count < 0 {
-        let defect = ErrorId::NegativeCount.with_both(count, frame::magic(bytes));
+        let defect = ErrorId::NegativeCount.with_both(count, Head(bytes).magic());
         return Err(Error::new(defect, Field::Count, COUNT_AT));
     }
     Ok(count as usize)

@@ -21,7 +21,7 @@ impl<'a> RecordReader<'a> {
         Self { header, count, last_delta: -1, latest: i64::MIN }
     }
 
-    /// Indexes the records from `at` on while they are whole and usual. Gives where it stopped.
+    /// Indexes the records from `at` on while the fast reader can take them. Gives where it stopped.
     #[inline(never)]
     pub fn read_fast(&mut self, bytes: &[u8], mut at: usize, index: &mut Index) -> usize {
         // A copy can stay in registers.
@@ -144,7 +144,7 @@ mod tests {
 
     /// Verdicts are the same either way, so only this shows that the quick way is taken.
     #[test]
-    fn varints_of_up_to_three_bytes_are_usual() {
+    fn varints_of_up_to_three_bytes_take_the_fast_path() {
         let record = |size: usize| Record {
             gap: size as u32,
             timestamp: 1_000_000 - size as i64,

@@ -57,6 +57,8 @@ pub struct Reached {
     pub inside_compressed: bool,
 }
 
+const _: () = assert!(ErrorId::ALL.len() <= u64::BITS as usize, "widen `Reached::errors`");
+
 impl Reached {
     /// The errors that the input raised, through any entry and in any batch.
     pub fn errors(self) -> impl Iterator<Item = ErrorId> {

@@ -12,7 +12,7 @@ use super::cursor::Cursor;
 use super::{Error, Field, Limit};
 use crate::kafka::catalogue::{Cause, Codec, Defect, ErrorId, Quirks};
 
-/// The most room that is made on the word of a declared size.
+/// The most memory that is reserved for a declared size before its bytes have been seen.
 const MAX_STEP: usize = 256 << 10;
 
 /// The output buffer and the codec contexts, kept from batch to batch.

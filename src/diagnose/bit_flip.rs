@@ -1,0 +1,1 @@
+//! Locates a single flipped bit from a CRC.

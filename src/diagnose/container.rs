@@ -1,0 +1,1 @@
+//! Names what a log is wrapped in.

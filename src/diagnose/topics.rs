@@ -1,0 +1,53 @@
+//! Every catalogue in one list, from which `explain` answers and `docs/errors.md` is made.
+
+use super::Condition;
+use crate::kafka::catalogue::{Cause, ErrorId, Quirk, Topic};
+
+/// One catalogue.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Catalogue {
+    /// What its entries are.
+    pub title: &'static str,
+    /// Where a user meets them, in Markdown.
+    pub introduction: &'static str,
+    /// Its entries.
+    pub topics: Vec<Topic>,
+}
+
+/// Every id that batchfuzz can report or explain.
+pub fn catalogues() -> Vec<Catalogue> {
+    vec![
+        catalogue(
+            "Errors on reading",
+            "Kafka refuses a batch with one of these. Ids that start with `x-` are its accidents: \
+            the class is what the JVM throws, and the message is batchfuzz's.",
+            ErrorId::ALL,
+        ),
+        catalogue(
+            "Codec failures",
+            "These are the `{cause}` of `codec-open-failed` and `legacy-decompress-failed`, and \
+            lie behind `decompress-failed` and `trailing-check-failed`.",
+            Cause::ALL,
+        ),
+        catalogue(
+            "Quirks",
+            "Kafka accepts these. Any of them makes a log *tolerated* for `conform`, and `check` \
+            reports the misleading ones.",
+            Quirk::ALL,
+        ),
+        catalogue(
+            "Conditions of a file",
+            "`check` reports these where Kafka has no error, or none that tells.",
+            Condition::ALL,
+        ),
+    ]
+}
+
+fn catalogue(
+    title: &'static str,
+    introduction: &'static str,
+    all: &[impl Copy + Into<Topic>],
+) -> Catalogue {
+    Catalogue { title, introduction, topics: all.iter().map(|&one| one.into()).collect() }
+}
