@@ -1,1 +1,3 @@
-//! The partition model and its damage.
+//! The partition model, its damage, and what `check` and `repair` must make of them.
+
+mod model;

@@ -1,0 +1,116 @@
+//! One pass of Kafka's log cleaner over a stored partition.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::stored::{Fate, Segment, Stored, StoredBatch};
+use crate::cases::model::{Batch, Packing};
+
+/// Kafka's default for `delete.retention.ms`.
+const DELETE_RETENTION: i64 = 86_400_000;
+
+impl Stored {
+    /// Cleans the segments before the one that holds the last stable offset.
+    pub(super) fn compact(&mut self, merge: bool, now: i64) {
+        let holder = self.segments.partition_point(|next| next.base_offset <= self.last_stable) - 1;
+        if holder == 0 {
+            return;
+        }
+        let dirty: Vec<_> = self.segments.drain(..holder).collect();
+        let mut pass = Pass::new(&dirty, now);
+        let mut cleaned: Vec<Segment> = Vec::new();
+        for segment in &dirty {
+            let last = segment.batches.last().map_or(segment.base_offset, |last| last.last_offset);
+            if merge && cleaned.last().is_some_and(|into| into.can_hold(last)) {
+                self.snapshots.remove(&segment.base_offset);
+            } else {
+                cleaned.push(Segment::new(segment.base_offset));
+            }
+            let into = cleaned.last_mut().expect("there is a segment to clean into");
+            for batch in &segment.batches {
+                let has_records = batch.transaction.is_some_and(|at| pass.seen.contains(&at));
+                if batch.marker().is_some() && has_records {
+                    let ended =
+                        |entry: &&super::AbortedTransaction| entry.last_offset == batch.last_offset;
+                    into.aborted.extend(segment.aborted.iter().find(ended));
+                }
+                if let Some(kept) = pass.clean(batch, self.must_keep(batch)) {
+                    into.append(kept, self.index_interval);
+                }
+            }
+        }
+        cleaned.iter_mut().for_each(Segment::index_newest);
+        self.cleaned_to = Some(self.segments[0].base_offset);
+        self.segments.splice(..0, cleaned);
+    }
+
+    /// Whether the header stays when no record does: it is its producer's last, or the log's.
+    fn must_keep(&self, batch: &StoredBatch) -> bool {
+        let is_producers_last = batch.producer().is_some_and(|producer| {
+            let state = &self.producers[&producer.id];
+            match state.last_batch {
+                Some((_, _, last_offset)) => last_offset == batch.last_offset,
+                None => batch.marker().is_some() && producer.epoch == state.epoch,
+            }
+        });
+        batch.model.magic == 2 && (is_producers_last || batch.last_offset + 1 == self.log_end)
+    }
+}
+
+struct Pass<'a> {
+    /// The last offset of each key, aborted records aside.
+    latest: HashMap<&'a [u8], i64>,
+    /// The transactions of which this pass has met a batch.
+    seen: BTreeSet<i64>,
+    horizon: i64,
+}
+
+impl<'a> Pass<'a> {
+    fn new(dirty: &'a [Segment], now: i64) -> Self {
+        let batches = dirty.iter().flat_map(|segment| &segment.batches);
+        let data = batches.filter(|batch| batch.marker().is_none() && batch.fate != Fate::Aborted);
+        let latest = data
+            .flat_map(|batch| &batch.records)
+            .filter_map(|record| Some((record.key.as_deref()?, record.offset)))
+            .collect();
+        Self { latest, seen: BTreeSet::new(), horizon: now.saturating_add(DELETE_RETENTION) }
+    }
+
+    /// What is left of the batch.
+    fn clean(&mut self, batch: &StoredBatch, must_keep: bool) -> Option<StoredBatch> {
+        let expired = batch.model.delete_horizon.is_some();
+        let is_marker = batch.marker().is_some();
+        let spent = is_marker && !batch.transaction.is_some_and(|at| self.seen.contains(&at));
+        if !is_marker {
+            self.seen.extend(batch.transaction);
+        }
+        let stays = |record: &crate::kafka::received::Record| {
+            if is_marker {
+                return !(spent && expired);
+            }
+            let latest = record.key.as_deref().and_then(|key| self.latest.get(key));
+            latest == Some(&record.offset) && (record.value.is_some() || !expired)
+        };
+        let mut model = Batch { records: Vec::new(), ..batch.model.clone() };
+        let mut next = batch.base_offset;
+        for (record, read) in batch.model.records.iter().zip(&batch.records) {
+            if stays(read) {
+                let gap = (read.offset - next) as u32;
+                model.records.push(crate::cases::model::Record { gap, ..record.clone() });
+                next = read.offset + 1;
+            }
+        }
+        if model.records.is_empty() {
+            if !must_keep {
+                return None;
+            }
+            (model.packing, model.delete_horizon) = (Packing::default(), None);
+            next += 1;
+        } else if model.magic == 2 && !expired {
+            let has_tombstone = !is_marker && model.records.iter().any(|kept| kept.value.is_none());
+            model.delete_horizon = (spent || has_tombstone).then_some(self.horizon);
+        }
+        model.tail_gap = (batch.last_offset + 1 - next) as u32;
+        let kept = StoredBatch::encode(model, batch.base_offset, batch.max_timestamp).pop()?;
+        Some(StoredBatch { transaction: batch.transaction, fate: batch.fate, ..kept })
+    }
+}
