@@ -18,9 +18,11 @@
 
 pub mod bit_flip;
 pub mod container;
+mod effort;
 mod finding;
 pub mod layout;
 mod pasted;
+mod polynomial;
 mod range_crc;
 mod resync;
 mod scan;

@@ -8,17 +8,14 @@ use std::io;
 
 use crc_fast::{CrcAlgorithm, Digest};
 
+use super::polynomial::Polynomial;
 use super::window::{Source, Window};
 
-const BLOCK: usize = 2048;
-const BLOCKS_A_READ: usize = 32;
+const BLOCK: usize = 1024;
+const BLOCKS_A_READ: usize = 64;
 
 pub(super) struct RangeCrc {
-    algorithm: CrcAlgorithm,
-    /// Bit-reversed, as both of Kafka's CRCs are.
-    polynomial: u32,
-    /// For each k, x^(8 * 2^k): what appending 2^k zero bytes multiplies a CRC by.
-    shifts: Vec<u32>,
+    is_v2: bool,
     /// Where the prefixes start. It follows the scan, so that sound bytes are not read twice.
     origin: u64,
     /// The CRC of each whole number of blocks from the origin.
@@ -26,16 +23,8 @@ pub(super) struct RangeCrc {
 }
 
 impl RangeCrc {
-    pub fn legacy() -> Self {
-        Self::new(CrcAlgorithm::Crc32IsoHdlc, 0xedb8_8320)
-    }
-
-    pub fn v2() -> Self {
-        Self::new(CrcAlgorithm::Crc32Iscsi, 0x82f6_3b78)
-    }
-
-    fn new(algorithm: CrcAlgorithm, polynomial: u32) -> Self {
-        Self { algorithm, polynomial, shifts: Vec::new(), origin: 0, prefixes: vec![0] }
+    pub fn new(is_v2: bool) -> Self {
+        Self { is_v2, origin: 0, prefixes: vec![0] }
     }
 
     /// Promises that no later range starts before `position`.
@@ -55,12 +44,12 @@ impl RangeCrc {
     ) -> io::Result<u32> {
         let length = end - start;
         if let Some(bytes) =
-            window.held(start, length as usize).filter(|bytes| bytes.len() <= 16 * BLOCK)
+            window.held(start, length as usize).filter(|bytes| bytes.len() <= 8 * BLOCK)
         {
             return Ok(self.extended(0, bytes));
         }
         let before = self.prefix(window, start)?;
-        Ok(self.prefix(window, end)? ^ self.shifted(before, length))
+        Ok(self.prefix(window, end)? ^ Polynomial::of(self.is_v2).append_zeros(before, length))
     }
 
     fn position_of(&self, block: usize) -> u64 {
@@ -77,37 +66,20 @@ impl RangeCrc {
                 self.prefixes.push(self.extended(self.prefixes[index], bytes));
             }
         }
-        let rest = &mut [0; BLOCK][..(end - self.position_of(block)) as usize];
-        window.peek(self.position_of(block), rest)?;
+        let (start, length) = (self.position_of(block), (end - self.position_of(block)) as usize);
+        if let Some(held) = window.held(start, length) {
+            return Ok(self.extended(self.prefixes[block], held));
+        }
+        let rest = &mut [0; BLOCK][..length];
+        window.peek(start, rest)?;
         Ok(self.extended(self.prefixes[block], rest))
     }
 
     fn extended(&self, crc: u32, bytes: &[u8]) -> u32 {
-        let mut digest = Digest::new_with_init_state(self.algorithm, (!crc).into());
+        let algorithm =
+            if self.is_v2 { CrcAlgorithm::Crc32Iscsi } else { CrcAlgorithm::Crc32IsoHdlc };
+        let mut digest = Digest::new_with_init_state(algorithm, (!crc).into());
         digest.update(bytes);
         digest.finalize() as u32
-    }
-
-    /// The library's own way to combine CRCs builds a matrix each time, at 100 times the cost.
-    fn shifted(&mut self, mut crc: u32, length: u64) -> u32 {
-        const X_TO_THE_8: u32 = 1 << 23;
-        for power in 0..(u64::BITS - length.leading_zeros()) as usize {
-            if power == self.shifts.len() {
-                self.shifts
-                    .push(self.shifts.last().map_or(X_TO_THE_8, |&last| self.product(last, last)));
-            }
-            if length >> power & 1 == 1 {
-                crc = self.product(crc, self.shifts[power]);
-            }
-        }
-        crc
-    }
-
-    fn product(&self, one: u32, mut other: u32) -> u32 {
-        (0..32).rev().fold(0, |product, bit| {
-            let term = other * (one >> bit & 1);
-            other = (other >> 1) ^ (self.polynomial * (other & 1));
-            product ^ term
-        })
     }
 }

@@ -3,8 +3,11 @@
 //! A right CRC is the only proof of a batch. It also proves a wrong size field, which no CRC
 //! covers: the batch is sound at another size.
 
+use std::collections::VecDeque;
 use std::io;
+use std::ops::RangeInclusive;
 
+use super::effort::{Effort, is_likely_batch};
 use super::range_crc::RangeCrc;
 use super::window::{Source, Window};
 use crate::kafka::catalogue::{Codec, Entry};
@@ -54,15 +57,24 @@ pub(super) struct Resync<'a, S: ?Sized> {
     pub window: Window<'a, S>,
     legacy: RangeCrc,
     v2: RangeCrc,
-    /// The last search found no sound batch from the first position up to the second.
-    searched: (u64, u64),
+    /// The latest searches. Each found its first sound batch at the end of its range.
+    searched: VecDeque<RangeInclusive<u64>>,
+    effort: Effort,
     data_end: Option<u64>,
 }
 
 impl<'a, S: Source + ?Sized> Resync<'a, S> {
     pub fn new(source: &'a S) -> io::Result<Self> {
-        let (legacy, v2) = (RangeCrc::legacy(), RangeCrc::v2());
-        Ok(Self { window: Window::new(source)?, legacy, v2, searched: (1, 0), data_end: None })
+        let (window, legacy, v2) =
+            (Window::new(source)?, RangeCrc::new(false), RangeCrc::new(true));
+        Ok(Self {
+            window,
+            legacy,
+            v2,
+            searched: VecDeque::new(),
+            effort: Effort::new(),
+            data_end: None,
+        })
     }
 
     /// The scan has reached `position`, and will not come back.
@@ -113,23 +125,30 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
 
     /// The start of the first sound batch at or after `from`, or the end of the file.
     pub fn next_sound(&mut self, from: u64) -> io::Result<u64> {
-        if !(self.searched.0..=self.searched.1).contains(&from) {
-            self.searched = (from, self.search(from)?);
+        if let Some(known) = self.searched.iter().find(|range| range.contains(&from)) {
+            return Ok(*known.end());
         }
-        Ok(self.searched.1)
+        let found = self.search(from)?;
+        self.searched.truncate(MAX_NESTED + 1);
+        self.searched.push_front(from..=found);
+        Ok(found)
     }
 
     fn search(&mut self, mut position: u64) -> io::Result<u64> {
         let data_end = self.data_end()?;
         while position < data_end {
             let left = self.window.left(position);
-            let bytes = self.window.bytes(position, MAGIC_AT + 1)?;
-            let mut starts = bytes.windows(MAGIC_AT + 1);
+            let bytes = self.window.bytes(position, v2::RECORDS_AT)?;
+            // A header that the window cuts waits for the next window, unless the file ends there.
+            let needed = if bytes.len() == left { MAGIC_AT + 1 } else { v2::RECORDS_AT };
+            let mut starts = bytes.windows(needed).enumerate();
             let tried = starts.len().max(1);
-            let could_start = |bytes: &[u8]| {
-                bytes[MAGIC_AT] <= 2 && (14..left).contains(&(Head(bytes).size() as usize))
+            let is_worth_trying = |&(at, start): &(usize, &[u8])| {
+                start[MAGIC_AT] <= 2
+                    && (14..left - at).contains(&(Head(start).size() as usize))
+                    && self.effort.allows(position + at as u64, is_likely_batch(&bytes[at..]))
             };
-            let Some(skipped) = starts.position(could_start) else {
+            let Some((skipped, _)) = starts.find(is_worth_trying) else {
                 position += tried as u64;
                 continue;
             };
@@ -167,8 +186,13 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
         }
         let mut end = next_sound;
         for _ in 0..if batch.head().is_v2() { MAX_NESTED } else { 0 } {
-            let Some(past) = self.sound_end(&self.candidate(end)?)? else { break };
-            end = self.search(past)?;
+            let inner = Some(self.candidate(end)?).filter(|_| self.effort.allows(end, false));
+            let Some(past) =
+                inner.and_then(|inner| inner.declared_end()).filter(|_| end < self.window.end)
+            else {
+                break;
+            };
+            end = self.next_sound(past)?;
             if self.is_sound_up_to(batch, end)? {
                 return Ok(Extent::WrongSize(end));
             }

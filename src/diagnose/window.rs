@@ -1,7 +1,7 @@
 //! Reads a file through a buffer, so that memory follows the largest batch and not the file.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 
 /// Small enough to stay in the CPU's cache between the copy and the decoding.
 const READ_SIZE: usize = 128 << 10;
@@ -20,8 +20,14 @@ impl Source for File {
         Ok(self.metadata()?.len())
     }
 
+    #[cfg(unix)]
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(self, buffer, position)
+    }
+
+    #[cfg(not(unix))]
     fn read_at(mut self: &Self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.seek(SeekFrom::Start(position))?;
+        io::Seek::seek(&mut self, io::SeekFrom::Start(position))?;
         self.read_exact(buffer)
     }
 }

@@ -80,7 +80,7 @@ impl Shrinker {
 
 /// Runs of a list of `length` to try without: halves, then quarters and so on. Of a long list
 /// only the ends are tried in short runs.
-fn removals(length: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+pub(crate) fn removals(length: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
     let runs = std::iter::successors(Some(length), |&run| (run > 1).then(|| run.div_ceil(2)));
     runs.filter(|&run| run > 0).flat_map(move |run| {
         let starts =
