@@ -7,23 +7,33 @@ use super::{Error, Field};
 use crate::kafka::catalogue::{ErrorId, Quirk};
 
 /// A place in a record. Positions count from the record's start.
-pub(super) trait Fields<'a>: Clone {
+pub(super) trait Fields {
     /// Why reading cannot go on.
     type Stop: From<Error>;
+    /// False for a stream, where there is no end of the record or batch to compare a length with.
+    const HAS_END: bool = true;
 
-    fn bytes(&self) -> &'a [u8];
+    fn bytes(&self) -> &[u8];
     fn at(&self) -> usize;
     fn odd_if(&mut self, seen: bool, quirk: Quirk) -> Result<(), Self::Stop>;
     fn read_byte(&mut self, field: Field) -> Result<u8, Self::Stop>;
     fn read_varint(&mut self, field: Field) -> Result<i32, Self::Stop>;
     fn read_varlong(&mut self, field: Field) -> Result<i64, Self::Stop>;
     fn read_blob(&mut self, field: Field) -> Result<Span, Self::Stop>;
+
+    /// Calls `read`, which is seldom needed.
+    fn aside(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<(), Self::Stop>,
+    ) -> Result<(), Self::Stop> {
+        read(self)
+    }
 }
 
-impl<'a> Fields<'a> for Cursor<'a> {
+impl Fields for Cursor<'_> {
     type Stop = Error;
 
-    fn bytes(&self) -> &'a [u8] {
+    fn bytes(&self) -> &[u8] {
         self.bytes
     }
 
@@ -114,11 +124,11 @@ impl<'a> FastFields<'a> {
     }
 }
 
-impl<'a> Fields<'a> for FastFields<'a> {
+impl Fields for FastFields<'_> {
     type Stop = NeedsSlowPath;
 
     #[inline(always)]
-    fn bytes(&self) -> &'a [u8] {
+    fn bytes(&self) -> &[u8] {
         self.bytes
     }
 
@@ -159,5 +169,22 @@ impl<'a> Fields<'a> for FastFields<'a> {
         self.at += (bits / 2) as usize;
         self.bytes.get(self.at..).ok_or(NeedsSlowPath)?;
         Ok(Span { start, length: (bits / 2) as i32 })
+    }
+
+    /// The call gets a copy, so that the caller's fields can stay in registers.
+    #[inline(always)]
+    fn aside(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<(), NeedsSlowPath>,
+    ) -> Result<(), NeedsSlowPath> {
+        #[inline(never)]
+        fn on_copy<T>(
+            mut copy: T,
+            read: impl FnOnce(&mut T) -> Result<(), NeedsSlowPath>,
+        ) -> Result<T, NeedsSlowPath> {
+            read(&mut copy).map(|()| copy)
+        }
+        *self = on_copy(self.clone(), read)?;
+        Ok(())
     }
 }

@@ -28,7 +28,8 @@ pub mod frame;
 pub(crate) mod head;
 mod legacy;
 mod record;
-mod v2;
+pub(crate) mod skim;
+pub(crate) mod v2;
 mod v2_record;
 
 pub use batch::{Batch, BatchHeader};

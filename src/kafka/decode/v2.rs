@@ -1,6 +1,6 @@
 //! Magic 2, as `DefaultRecordBatch` reads it.
 
-use super::batch::Index;
+use super::batch::{Index, Slot};
 use super::codec::{Codecs, Stream};
 use super::cursor::{BadVarint, Cursor};
 use super::head::v2::{ATTRIBUTES_AT, COUNT_AT, CRC_AT, RECORDS_AT};
@@ -8,7 +8,7 @@ use super::v2_record::RecordReader;
 use super::{Batch, BatchHeader, Error, Field, Head, frame};
 use crate::kafka::catalogue::{Codec, ErrorId, Quirk, Quirks};
 
-const KNOWN_ATTRIBUTES: i16 = 0x7f;
+pub(crate) const KNOWN_ATTRIBUTES: i16 = 0x7f;
 
 #[inline(always)]
 pub(super) fn decode<'a>(
@@ -20,27 +20,62 @@ pub(super) fn decode<'a>(
         let defect = ErrorId::BatchTooSmall.with(bytes.len() as i64);
         return Err(Error::new(defect, Field::Size, frame::SIZE_AT));
     }
-    frame::check_crc(bytes, CRC_AT, crc_fast::crc32_iscsi(&bytes[ATTRIBUTES_AT..]))?;
-    let (header, mut quirks) = read_header(bytes)?;
+    frame::check_crc(bytes, CRC_AT, crc(bytes))?;
+    read_records(bytes, read_header(bytes)?, codecs, index, Stream::MAX_RECORD_SIZE, cut_out)
+}
+
+/// The CRC that a batch should have.
+#[inline(always)]
+pub(crate) fn crc(bytes: &[u8]) -> u32 {
+    crc_fast::crc32_iscsi(&bytes[ATTRIBUTES_AT..])
+}
+
+#[inline(always)]
+pub(crate) fn codec(bytes: &[u8]) -> Result<Codec, Error> {
+    frame::codec(Head(bytes).v2_attributes(), ATTRIBUTES_AT)
+}
+
+/// Reads the compressed record that begins at a position and claims a length, which the stream
+/// has just given. The fast reader has passed it up.
+pub(super) trait ReadSlowly<E>:
+    Fn(&mut RecordReader<'_>, &mut Stream<'_>, usize, i32) -> Result<(Slot, Quirks), E>
+{
+}
+
+impl<E, F> ReadSlowly<E> for F where
+    F: Fn(&mut RecordReader<'_>, &mut Stream<'_>, usize, i32) -> Result<(Slot, Quirks), E>
+{
+}
+
+#[inline(always)]
+pub(super) fn read_records<'a, E: From<Error>>(
+    bytes: &'a [u8],
+    (header, mut quirks): (BatchHeader, Quirks),
+    codecs: &'a mut Codecs,
+    index: &'a mut Index,
+    max_record: i32,
+    slowly: impl ReadSlowly<E>,
+) -> Result<Batch<'a>, E> {
     let content = if header.codec == Codec::None {
         quirks |= read_plain(bytes, read_count(bytes)?, &header, index)?;
         bytes
     } else {
         let mut stream = codecs.open(header.codec, header.magic, bytes, RECORDS_AT)?;
-        quirks |= read_compressed(&mut stream, read_count(bytes)?, &header, index)?;
+        let count = read_count(bytes)?;
+        quirks |= read_compressed(&mut stream, count, &header, index, max_record, slowly)?;
         stream.finish(&mut quirks)
     };
     Ok(Batch { header, position: 0, bytes, quirks, content, slots: index.slots() })
 }
 
 #[inline(always)]
-fn read_header(bytes: &[u8]) -> Result<(BatchHeader, Quirks), Error> {
+pub(crate) fn read_header(bytes: &[u8]) -> Result<(BatchHeader, Quirks), Error> {
     let head = Head(bytes);
     let (attributes, last_delta) = (head.v2_attributes(), head.last_offset_delta());
     let base_offset = head.offset();
     let header = BatchHeader {
         magic: head.magic(),
-        codec: frame::codec(attributes, ATTRIBUTES_AT)?,
+        codec: codec(bytes)?,
         attributes: attributes & KNOWN_ATTRIBUTES,
         crc: head.stored_crc(),
         base_offset,
@@ -106,18 +141,19 @@ fn read_plain(
     Ok(records.finish(cursor.quirks))
 }
 
-/// Here a record is first cut out by its length, and its fields must fit within that.
 #[inline(never)]
-fn read_compressed(
+fn read_compressed<E: From<Error>>(
     stream: &mut Stream<'_>,
     count: usize,
     header: &BatchHeader,
     index: &mut Index,
-) -> Result<Quirks, Error> {
+    max_record: i32,
+    slowly: impl ReadSlowly<E>,
+) -> Result<Quirks, E> {
     let mut records = RecordReader::new(header, count);
     let mut quirks = Quirks::default();
     loop {
-        stream.read_in_hand(|bytes, at| records.read_fast(bytes, at, index));
+        stream.read_in_hand(max_record as usize, |bytes, at| records.read_fast(bytes, at, index));
         if index.len() == count {
             break;
         }
@@ -125,23 +161,38 @@ fn read_compressed(
         let refuse = |defect| Error::new(defect, Field::RecordLength, start).decompressed(0);
         let length = stream.varint()?.ok_or_else(|| refuse(ErrorId::PrematureEof.into()))?;
         if length < 0 {
-            return Err(refuse(ErrorId::NegativeRecordSize.with(length)));
+            return Err(refuse(ErrorId::NegativeRecordSize.with(length)).into());
         }
-        if length > Stream::MAX_RECORD_SIZE {
-            return Err(refuse(ErrorId::RecordTooLarge.with(length)));
+        if length > max_record {
+            return Err(refuse(ErrorId::RecordTooLarge.with(length)).into());
         }
-        let Some(mut cursor) = stream.take(length as usize)? else {
-            return Err(refuse(ErrorId::RecordTruncated.with(length)));
-        };
-        let slot = records.read_any(&mut cursor, start, length);
-        slot.and_then(|slot| index.push(slot)).map_err(|error| error.decompressed(0))?;
-        quirks |= cursor.quirks;
+        let (slot, seen) = slowly(&mut records, stream, start, length)?;
+        index.push(slot).map_err(|error| error.decompressed(0))?;
+        quirks |= seen;
     }
     match stream.byte() {
         Ok(None) => quirks.add_if(count == 0, Quirk::CompressedEmptyBatch),
         _ if count == 0 => quirks.add(Quirk::UncountedBytes),
-        Ok(Some(_)) => return Err(Error::new(ErrorId::TrailingBytes, Field::Count, COUNT_AT)),
-        Err(error) => return Err(error.reported_as(ErrorId::TrailingCheckFailed)),
+        Ok(Some(_)) => {
+            return Err(Error::new(ErrorId::TrailingBytes, Field::Count, COUNT_AT).into());
+        }
+        Err(error) => return Err(error.reported_as(ErrorId::TrailingCheckFailed).into()),
     }
     Ok(records.finish(quirks))
+}
+
+/// A compressed record is first cut out by its length, and its fields must fit within that.
+#[inline(always)]
+pub(super) fn cut_out(
+    records: &mut RecordReader<'_>,
+    stream: &mut Stream<'_>,
+    start: usize,
+    length: i32,
+) -> Result<(Slot, Quirks), Error> {
+    let Some(mut cursor) = stream.take(length as usize)? else {
+        let defect = ErrorId::RecordTruncated.with(length);
+        return Err(Error::new(defect, Field::RecordLength, start).decompressed(0));
+    };
+    let slot = records.read_any(&mut cursor, start, length);
+    Ok((slot.map_err(|error| error.decompressed(0))?, cursor.quirks))
 }

@@ -57,7 +57,7 @@ impl<'a> RecordReader<'a> {
     }
 
     #[inline(always)]
-    fn read<'b, F: Fields<'b>>(
+    pub fn read<F: Fields>(
         &mut self,
         fields: &mut F,
         length: i32,
@@ -86,11 +86,11 @@ impl<'a> RecordReader<'a> {
         (slot.headers_at, slot.header_count) = (fields.at() as u32, header_count as u32);
         if header_count != 0 {
             std::hint::cold_path();
-            *fields = check_headers(fields.clone(), header_count, count_at)?;
+            fields.aside(move |fields| check_headers(fields, header_count, count_at))?;
         }
 
         let consumed = (fields.at() - body) as i32;
-        if consumed != length {
+        if consumed != length && F::HAS_END {
             let defect = ErrorId::RecordSizeMismatch.with_both(length, consumed);
             return Err(Error::new(defect, Field::RecordLength, 0).into());
         }
@@ -110,14 +110,13 @@ impl<'a> RecordReader<'a> {
     }
 }
 
-/// Takes `fields` by value, so that the caller's can stay in registers.
-#[inline(never)]
-fn check_headers<'a, F: Fields<'a>>(mut fields: F, count: i32, at: usize) -> Result<F, F::Stop> {
+#[inline(always)]
+fn check_headers<F: Fields>(fields: &mut F, count: i32, at: usize) -> Result<(), F::Stop> {
     let refuse = |id: ErrorId| Err(Error::new(id.with(count), Field::HeaderCount, at).into());
     if count < 0 {
         return refuse(ErrorId::NegativeHeaderCount);
     }
-    if count as usize > fields.bytes().len() - fields.at() {
+    if count as usize > fields.bytes().len() - fields.at() && F::HAS_END {
         return refuse(ErrorId::HeaderCountTooLarge);
     }
     for _ in 0..count {
@@ -131,7 +130,7 @@ fn check_headers<'a, F: Fields<'a>>(mut fields: F, count: i32, at: usize) -> Res
         fields.odd_if(key.is_empty() || !is_text, Quirk::OddHeaderKey)?;
         fields.read_blob(Field::HeaderValueLength)?;
     }
-    Ok(fields)
+    Ok(())
 }
 
 // The fuzz guide compiles this file too, without the rest of the crate.

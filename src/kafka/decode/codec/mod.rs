@@ -101,24 +101,57 @@ impl<'a> Stream<'a> {
         Ok(Some(Cursor::new(&self.output.bytes[..end], start)))
     }
 
-    /// Lets `read` move on through the bytes that need no further pull.
+    /// The bytes so far, up to where a further pull is needed.
     #[inline(always)]
-    pub fn read_in_hand(&mut self, read: impl FnOnce(&[u8], usize) -> usize) {
-        self.position = read(&self.output.bytes[..self.pulled], self.position);
+    pub fn in_hand(&self) -> &[u8] {
+        &self.output.bytes[..self.pulled]
+    }
+
+    /// Lets `read` move on through at most `most` of the bytes in hand.
+    #[inline(always)]
+    pub fn read_in_hand(&mut self, most: usize, read: impl FnOnce(&[u8], usize) -> usize) {
+        let end = self.pulled.min(self.position + most);
+        self.position = read(&self.output.bytes[..end], self.position);
     }
 
     pub fn byte(&mut self) -> Result<Option<u8>, Error> {
         Ok(self.take(1)?.and_then(|mut cursor| cursor.byte()))
     }
 
+    /// Java casts the -1 of an ended stream to a byte, and reads on.
+    pub fn byte_or_filler(&mut self) -> Result<u8, Error> {
+        Ok(self.byte()?.unwrap_or(0xff))
+    }
+
     /// `None` if it is too long, which is also how the end of the stream shows.
     #[inline(always)]
     pub fn varint(&mut self) -> Result<Option<i32>, Error> {
-        let mut cursor = Cursor::new(&self.output.bytes[..self.pulled], self.position);
-        let Ok(value) = cursor.varint() else { return self.varint_across_pulls() };
-        self.position = cursor.at;
-        self.output.quirks |= cursor.quirks;
-        Ok(Some(value))
+        self.number::<5, _>(|cursor| cursor.varint().ok())
+    }
+
+    pub fn varlong(&mut self) -> Result<Option<i64>, Error> {
+        self.number::<10, _>(|cursor| cursor.varlong().ok())
+    }
+
+    /// Passes over bytes as `DefaultRecord.skipBytes` does. Gives how many were not there.
+    pub fn skip(&mut self, mut missing: usize) -> Result<usize, Error> {
+        // Only LZ4 does its own skipping, and Kafka then gives it a second try.
+        let tries = if matches!(self.source, Source::Lz4(_)) { 2 } else { 1 };
+        while missing > 0 {
+            let before = missing;
+            let mut failed = 0;
+            while missing > 0 && failed < tries {
+                let more = self.position < self.pulled || self.pull_up_to(self.position + 1)?;
+                let step = missing.min(self.pulled - self.position);
+                (self.position, missing) = (self.position + step, missing - step);
+                failed = if more { 0 } else { failed + 1 };
+            }
+            if missing == before {
+                let Some(_) = self.byte()? else { break };
+                missing -= 1;
+            }
+        }
+        Ok(missing)
     }
 
     /// The bytes that were read.
@@ -127,18 +160,33 @@ impl<'a> Stream<'a> {
         &self.output.bytes[..self.position]
     }
 
+    /// Has `read` take a varint of at most `MOST` bytes.
+    #[inline(always)]
+    fn number<const MOST: usize, T>(
+        &mut self,
+        read: impl Fn(&mut Cursor<'_>) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let mut cursor = Cursor::new(&self.output.bytes[..self.pulled], self.position);
+        let Some(value) = read(&mut cursor) else { return self.across_pulls::<MOST, T>(read) };
+        self.position = cursor.at;
+        self.output.quirks |= cursor.quirks;
+        Ok(Some(value))
+    }
+
     #[inline(never)]
-    fn varint_across_pulls(&mut self) -> Result<Option<i32>, Error> {
-        let mut bytes = [0; 5];
+    fn across_pulls<const MOST: usize, T>(
+        &mut self,
+        read: impl Fn(&mut Cursor<'_>) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let mut bytes = [0; MOST];
         for byte in &mut bytes {
-            // Java casts the -1 of an ended stream to a byte, and reads on.
-            *byte = self.byte()?.unwrap_or(0xff);
+            *byte = self.byte_or_filler()?;
             if *byte < 0x80 {
                 break;
             }
         }
         let mut cursor = Cursor::new(&bytes, 0);
-        let value = cursor.varint().ok();
+        let value = read(&mut cursor);
         self.output.quirks |= cursor.quirks;
         Ok(value)
     }
