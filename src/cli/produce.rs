@@ -168,7 +168,8 @@ pub fn run(args: &Args, paths: &[PathBuf], json: bool, limit: usize) -> anyhow::
                 false => finding.write_text(&mut out, &input::name_of(path)),
             };
             // The status stands even if nobody reads the findings.
-            written.or_else(|error| if crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+            written
+                .or_else(|error| if crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
         }
     }
     let summary = totals.summary();
@@ -298,9 +299,7 @@ impl Finding {
             None => (None, None),
         };
         let (shown, count) = self.record_errors(RECORDS_IN_JSON);
-        let record = |error: &RecordError| {
-            json!({ "index": error.index, "id": error.rule.name(), "message": error.message })
-        };
+        let record = |error: &RecordError| json!({ "index": error.index, "id": error.rule.name(), "message": error.message });
         let object = json!({
             "file": file,
             "position": self.range.start,
