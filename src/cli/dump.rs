@@ -27,12 +27,12 @@ pub struct Args {
 pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
     let (mut listing, mut decoder, mut status) =
         (input::list(&args.paths), Decoder::with_limit(limit), Status::Clean);
-    let mut out = Output(Vec::with_capacity(2 * FLUSH_AT));
+    let mut out = Output { held: Vec::with_capacity(2 * FLUSH_AT), failure: None };
     for (path, _) in &listing.logs {
         let (name, file_json) =
             (input::name_of(path), serde_json::to_string(&path.to_string_lossy())?);
         if !args.json && listing.logs.len() > 1 {
-            writeln!(out.0, "file {name}")?;
+            writeln!(out.held, "file {name}")?;
         }
         let mut visit = |event: Event<'_>| match event {
             Event::Batch(batch) => out.batch(batch, args, &file_json),
@@ -45,27 +45,46 @@ pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
             }
         };
         match input::open(path).and_then(|file| input::scan(&file, &mut decoder, &mut visit)) {
-            Err(error) if is_closed_pipe(&error) => return Err(error.into()),
+            Err(error) if is_closed_pipe(&error) || error.kind() == io::ErrorKind::StorageFull => {
+                return Err(error.into());
+            }
             Err(error) => listing.problems.push((path.clone(), error.to_string())),
             Ok(()) => {}
         }
     }
     out.flush()?;
     for (path, problem) in &listing.problems {
-        eprintln!("batchfuzz: cannot dump {}: {}", input::name_of(path), printable(problem));
+        writeln!(
+            io::stderr(),
+            "batchfuzz: cannot dump {}: {}",
+            input::name_of(path),
+            printable(problem)
+        )?;
         status = Status::CouldNotRun;
     }
     Ok(status)
 }
 
 /// Builds lines by hand: a serialiser would scan every base64 string for characters to escape.
-struct Output(Vec<u8>);
+struct Output {
+    held: Vec<u8>,
+    /// Why writing failed amid a record. The next flush reports it.
+    failure: Option<io::Error>,
+}
 
 impl Output {
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().write_all(&self.0)?;
-        self.0.clear();
-        Ok(())
+        let result = self.failure.take().map_or_else(|| io::stdout().write_all(&self.held), Err);
+        self.held.clear();
+        result
+    }
+
+    /// One record can be spelt in gigabytes, so what is held goes out as it grows.
+    #[inline(always)]
+    fn spill(&mut self) {
+        if self.held.len() >= FLUSH_AT {
+            self.failure = self.flush().err();
+        }
     }
 
     fn batch(&mut self, batch: &Batch<'_>, args: &Args, file_json: &str) -> io::Result<()> {
@@ -81,15 +100,13 @@ impl Output {
             } else {
                 self.record_text(record, control)?
             }
-            if self.0.len() >= FLUSH_AT {
-                self.flush()?;
-            }
         }
-        if self.0.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
+        self.spill();
+        self.failure.take().map_or(Ok(()), Err)
     }
 
     fn batch_text(&mut self, batch: &Batch<'_>) -> io::Result<()> {
-        let (header, out) = (batch.header, &mut self.0);
+        let (header, out) = (batch.header, &mut self.held);
         let (size, records) =
             (counted(batch.bytes.len(), "byte"), counted(batch.records().len(), "record"));
         write!(
@@ -136,7 +153,7 @@ impl Output {
         for header in record.headers {
             self.text(" header ").quoted(Some(header.key)).text("=").quoted(header.value);
         }
-        writeln!(self.0)
+        writeln!(self.held)
     }
 
     fn batch_json(&mut self, batch: &Batch<'_>, file_json: &str) {
@@ -204,7 +221,7 @@ impl Output {
 
     #[inline(always)]
     fn text(&mut self, text: &str) -> &mut Self {
-        self.0.extend_from_slice(text.as_bytes());
+        self.held.extend_from_slice(text.as_bytes());
         self
     }
 
@@ -217,27 +234,38 @@ impl Output {
     }
 
     fn base64(&mut self, bytes: Option<&[u8]>) -> &mut Self {
+        self.spill();
         let Some(bytes) = bytes else { return self.text("null") };
-        let start = self.text("\"").0.len();
-        self.0.resize(start + bytes.len().div_ceil(3) * 4, 0);
-        BASE64_STANDARD.encode_slice(bytes, &mut self.0[start..]).expect("the room was just made");
+        self.text("\"");
+        // Parts of whole triples need no padding between them.
+        for part in bytes.chunks(3 * FLUSH_AT / 4) {
+            self.spill();
+            let start = self.held.len();
+            self.held.resize(start + part.len().div_ceil(3) * 4, 0);
+            BASE64_STANDARD
+                .encode_slice(part, &mut self.held[start..])
+                .expect("the room was just made");
+        }
         self.text("\"")
     }
 
     /// Text stays readable. Control codes, and bytes that are not UTF-8, are escaped.
     fn quoted(&mut self, bytes: Option<&[u8]>) -> &mut Self {
+        self.spill();
         let Some(bytes) = bytes else { return self.text("null") };
         self.text("\"");
         for chunk in bytes.utf8_chunks() {
             for character in chunk.valid().chars() {
                 match character {
-                    '"' | '\\' => self.0.extend([b'\\', character as u8]),
-                    ' '..='~' => self.0.push(character as u8),
-                    '\0'..='\x7f' => self.0.extend((character as u8).escape_ascii()),
-                    _ => self.0.extend(character.escape_debug().collect::<String>().bytes()),
+                    '"' | '\\' => self.held.extend([b'\\', character as u8]),
+                    ' '..='~' => self.held.push(character as u8),
+                    '\0'..='\x7f' => self.held.extend((character as u8).escape_ascii()),
+                    _ => self.held.extend(character.escape_debug().collect::<String>().bytes()),
                 }
+                self.spill();
             }
-            self.0.extend(chunk.invalid().escape_ascii());
+            self.held.extend(chunk.invalid().escape_ascii());
+            self.spill();
         }
         self.text("\"")
     }

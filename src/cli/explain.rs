@@ -4,19 +4,23 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use batchfuzz::diagnose::container::Container;
 use batchfuzz::diagnose::{Event, Finding, Severity, Source, layout};
 use batchfuzz::text::{counted, printable};
-use batchfuzz::{Decoder, Entry, Verdict, decode};
+use batchfuzz::{Decoder, Entry, decode};
 
 use crate::{Status, finding, input, lookup};
 
-/// The most of a damaged range, or of a file read as a fetch, that is loaded.
+/// The most of a file that is loaded to be read as a fetch, or as text.
 const MAX_LOADED: u64 = 64 << 20;
+/// The most of a batch or a damaged range that is laid out.
+const MAX_LAID_OUT: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file (or - for standard input), an error id, or a message pasted from a Kafka log
+    /// A file (or - for standard input), an error id, or a message from a Kafka log. A file can
+    /// hold a segment, or a log or stack trace as text
     #[arg(required = true)]
     subject: Vec<std::ffi::OsString>,
     /// Show the batch that holds this byte, and not the first that fails
@@ -32,17 +36,38 @@ pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
     if args.subject.len() == 1 && (path.exists() || path == Path::new("-")) {
         let name = input::name_of(path);
         let file = input::open(path).with_context(|| name.clone())?;
+        if let Some(text) = text_of(&file).with_context(|| name.clone())? {
+            return explain_text(&mut out, &text, &format!("{name} is text, but holds no"));
+        }
         return explain_file(&mut out, args, &file, &name, &mut Decoder::with_limit(limit))
             .with_context(|| name.clone());
     }
     let text = args.subject.join(" ".as_ref()).to_string_lossy().into_owned();
-    if !lookup::explain(&mut out, &text)? {
-        bail!(
-            "`{}` is no file, error id or message that batchfuzz knows; docs/errors.md lists them",
-            printable(&text)
-        );
-    }
+    explain_text(&mut out, &text, &format!("`{}` is no file, and no", printable(&text)))
+}
+
+fn explain_text(out: &mut impl Write, text: &str, otherwise: &str) -> anyhow::Result<Status> {
+    ensure!(
+        lookup::explain(out, text)?,
+        "{otherwise} error id or message that batchfuzz knows; docs/errors.md lists them"
+    );
     Ok(Status::Clean)
+}
+
+/// `None` if the file may be a log, or a log spelt in hex or base64.
+fn text_of(file: &File) -> anyhow::Result<Option<String>> {
+    let size = file.size()?;
+    let is_binary = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b".contains(byte);
+    let start = load(file, 0, size.min(512))?;
+    if size == 0 || start.iter().any(is_binary) || Container::recognise(file)?.is_some() {
+        return Ok(None);
+    }
+    ensure!(
+        size <= MAX_LOADED,
+        "it is text of over {} MiB; give the part that has the error",
+        MAX_LOADED >> 20
+    );
+    Ok(Some(String::from_utf8_lossy(&load(file, 0, size)?).into_owned()))
 }
 
 /// The batch to show: where it lies, and what is wrong with it.
@@ -63,7 +88,7 @@ fn explain_file(
     let whole = (size <= MAX_LOADED).then(|| load(file, 0, size)).transpose()?;
     let mut findings = 0;
     let focus = match (args.entry, &whole) {
-        (Some(entry), Some(log)) => first_error(decoder, entry, log),
+        (Some(entry), Some(log)) => focus_of_entry(decoder, entry, log),
         (Some(_), None) => {
             bail!("--entry reads files of up to {} MiB; leave it out", MAX_LOADED >> 20)
         }
@@ -76,9 +101,10 @@ fn explain_file(
     }
     // A crash file can come from any entry, and they do not all fail alike.
     if let (Some(log), None, None) = (&whole, args.entry, args.position) {
-        let as_segment = Verdict::of(decoder, Entry::Segment, log).defect();
-        if let Some(as_fetch) =
-            Verdict::of(decoder, Entry::Fetch, log).defect().filter(|&one| Some(one) != as_segment)
+        let as_segment = first_error(decoder, Entry::Segment, log).map(|error| error.defect);
+        if let Some(as_fetch) = first_error(decoder, Entry::Fetch, log)
+            .map(|error| error.defect)
+            .filter(|&one| Some(one) != as_segment)
         {
             writeln!(out, "  fetched  {}: {as_fetch} (see --entry fetch)", as_fetch.class())?;
         }
@@ -91,13 +117,19 @@ fn explain_file(
     {
         error.position = decode::Position::Input(focus.position as usize + decode::frame::SIZE_AT);
     }
-    let bytes = load(file, focus.position, focus.size.min(MAX_LOADED))?;
+    drop(whole);
+    let bytes = load(file, focus.position, focus.size.min(MAX_LAID_OUT))?;
     let mut rows = layout::rows(decoder, &bytes, focus.position as usize, error);
     if let (None, Some(field)) = (error, focus.finding.as_ref().and_then(Finding::field)) {
         rows.iter_mut()
             .find(|row| row.label == field)
             .into_iter()
             .for_each(|row| row.marked = true);
+    }
+    if focus.size > MAX_LAID_OUT {
+        rows.retain(|row| row.value != layout::UNREADABLE);
+        let label = format!("(only the first {} MiB are laid out)", MAX_LAID_OUT >> 20);
+        rows.push(layout::Row { label, ..Default::default() });
     }
     writeln!(out)?;
     rows.iter().try_for_each(|row| writeln!(out, "{row}"))?;
@@ -148,8 +180,14 @@ fn focus_of_scan(
     Ok(best)
 }
 
-fn first_error(decoder: &mut Decoder, entry: Entry, log: &[u8]) -> Focus {
-    let error = Verdict::of(decoder, entry, log).error;
+/// A verdict would copy every record, which can take a thousand times the size of the file.
+fn first_error(decoder: &mut Decoder, entry: Entry, log: &[u8]) -> Option<decode::Error> {
+    let mut batches = decoder.batches(entry, log);
+    std::iter::from_fn(|| batches.next_batch().map(Result::err)).flatten().next()
+}
+
+fn focus_of_entry(decoder: &mut Decoder, entry: Entry, log: &[u8]) -> Focus {
+    let error = first_error(decoder, entry, log);
     let start = error.map_or(0, |error| error.batch_position);
     let rest = &log[start..];
     let size = decode::frame::next_size(Entry::Segment, rest, rest.len())

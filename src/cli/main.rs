@@ -13,7 +13,7 @@ mod report;
 mod starter;
 mod vectors;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use batchfuzz::Decoder;
@@ -88,7 +88,8 @@ fn main() -> ExitCode {
         Ok(status) => status,
         Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => Status::Clean,
         Err(error) => {
-            eprintln!("batchfuzz: {error:#}");
+            // The status stands even if standard error is full.
+            let _ = writeln!(io::stderr(), "batchfuzz: {error:#}");
             Status::CouldNotRun
         }
     };

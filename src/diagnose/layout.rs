@@ -2,6 +2,7 @@
 //!
 //! It only labels bytes. Whether they are right is for the decoder to say.
 
+use std::collections::VecDeque;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
@@ -17,6 +18,9 @@ use crate::kafka::text::Shown;
 const MAX_HEX: usize = 12;
 /// Of a long list of records or headers, so many are shown at the start and before a marked one.
 const CONTEXT: usize = 3;
+
+/// The value of a field that the bytes end in.
+pub const UNREADABLE: &str = "cut short, or too long";
 
 /// One line of a layout: a field, or a heading if it has no position.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -49,13 +53,20 @@ pub fn rows(
         base: position,
         mark: outer_mark,
         depth: 0,
+        is_skipping: false,
         rows: &mut rows,
     };
     let Some(Packed { codec, magic, payload }) = outer.batch() else { return rows };
     let body = decoder.decompress(codec, magic, &bytes[payload]);
     let mark = if let Some(Position::Decompressed(at)) = mark { Some(at) } else { None };
-    let mut inner =
-        Labeller { cursor: Cursor::new(body, 0), base: 0, mark, depth: 0, rows: &mut rows };
+    let mut inner = Labeller {
+        cursor: Cursor::new(body, 0),
+        base: 0,
+        mark,
+        depth: 0,
+        is_skipping: false,
+        rows: &mut rows,
+    };
     inner.heading(format!("decompressed with {codec}: {} bytes, counted from 0", body.len()));
     match magic {
         2.. => inner.list("record", usize::MAX, Labeller::record),
@@ -89,6 +100,8 @@ struct Labeller<'a> {
     base: usize,
     mark: Option<usize>,
     depth: usize,
+    /// Whether fields are only passed over. A batch can have a hundred million.
+    is_skipping: bool,
     rows: &'a mut Vec<Row>,
 }
 
@@ -184,40 +197,55 @@ impl<'a> Labeller<'a> {
         most: usize,
         item: impl Fn(&mut Self) -> Option<()>,
     ) -> Option<()> {
-        let (mut starts, mut left_out, mut result) = (Vec::new(), 0, Some(()));
-        let mut marked = false;
-        for index in 0..most {
-            if self.cursor.left() == 0 && self.mark != Some(self.cursor.at) {
+        let is_over = |list: &Self| list.cursor.left() == 0 && list.mark != Some(list.cursor.at);
+        let mark = self.mark;
+        let mut index = 0;
+        while index < most && !is_over(self) {
+            if self.is_skipping {
+                item(self)?;
+            } else if index >= CONTEXT && self.mark != mark {
+                self.heading(format!("(further {noun}s left out)"));
+                self.cursor.at = self.cursor.bytes.len();
                 break;
-            }
-            if index >= 2 * CONTEXT {
-                if marked {
-                    self.heading(format!("(further {noun}s left out)"));
-                    self.cursor.at = self.cursor.bytes.len();
-                    break;
+            } else {
+                if index == CONTEXT {
+                    index += self.skip_items(most - index, is_over, &item);
                 }
-                let dropped = self.rows.drain(starts[CONTEXT]..starts[CONTEXT + 1]).len();
-                starts.remove(CONTEXT);
-                starts[CONTEXT..].iter_mut().for_each(|start| *start -= dropped);
+                self.heading(format!("{noun} {index}"));
+                self.depth += 1;
+                let result = item(self);
+                self.depth -= 1;
+                result?;
+            }
+            index += 1;
+        }
+        Some(())
+    }
+
+    /// Moves on to just before the marked, broken or last item, and gives how many it left out.
+    fn skip_items(
+        &mut self,
+        most: usize,
+        is_over: impl Fn(&Self) -> bool,
+        item: impl Fn(&mut Self) -> Option<()>,
+    ) -> usize {
+        let (mark, mut recent, mut left_out) = (self.mark, VecDeque::new(), 0);
+        self.is_skipping = true;
+        for _ in 0..most {
+            if recent.len() == CONTEXT {
+                recent.pop_front();
                 left_out += 1;
             }
-            starts.push(self.rows.len());
-            self.heading(format!("{noun} {index}"));
-            self.depth += 1;
-            result = item(self);
-            self.depth -= 1;
-            marked |= self.rows[starts[starts.len() - 1]..].iter().any(|row| row.marked);
-            if result.is_none() {
+            recent.push_back(self.cursor.at);
+            if item(self).is_none() || self.mark != mark || is_over(self) {
                 break;
             }
         }
+        (self.is_skipping, self.mark, self.cursor.at) = (false, mark, recent[0]);
         if left_out > 0 {
-            self.rows.insert(
-                starts[CONTEXT],
-                Row { label: self.indented(&format!("({left_out} left out)")), ..Row::default() },
-            );
+            self.heading(format!("({left_out} left out)"));
         }
-        result
+        left_out
     }
 
     fn crc(&mut self) -> Option<u32> {
@@ -228,6 +256,10 @@ impl<'a> Labeller<'a> {
     fn attributes<const N: usize>(&mut self, flags: usize) -> Option<Option<Codec>> {
         let bits = self.int::<N>(Field::Attributes.name())?;
         let codec = Codec::ALL.get((bits & 7) as usize).copied();
+        let packed = Some(codec.filter(|&codec| codec != Codec::None));
+        if self.is_skipping {
+            return packed;
+        }
         let names = ["LogAppendTime", "transactional", "control", "delete horizon"];
         let set = names
             .into_iter()
@@ -238,7 +270,7 @@ impl<'a> Labeller<'a> {
         let words: Vec<_> =
             [codec.map_or("unknown codec", Codec::name)].into_iter().chain(set).collect();
         self.rows.last_mut()?.value = words.join(", ");
-        Some(codec.filter(|&codec| codec != Codec::None))
+        packed
     }
 
     fn blob(
@@ -298,12 +330,15 @@ impl<'a> Labeller<'a> {
         let reach =
             if label == Field::Payload.name() { bytes.len() + 1 } else { bytes.len().max(1) };
         let mark = self.mark.take_if(|mark| (start..start + reach).contains(mark));
+        if self.is_skipping {
+            return value;
+        }
         let mut hex = String::new();
         for byte in bytes.iter().take(MAX_HEX) {
             let _ = write!(hex, "{byte:02x} ");
         }
         hex += if bytes.len() > MAX_HEX { ".." } else { "" };
-        let shown = value.as_ref().map_or("cut short, or too long".into(), T::to_string);
+        let shown = value.as_ref().map_or(UNREADABLE.into(), T::to_string);
         let label = self.indented(label);
         self.rows.push(Row {
             position: Some(self.base + start),

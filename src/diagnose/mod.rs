@@ -31,6 +31,7 @@ mod window;
 
 pub use finding::{Condition, Finding, FindingKind, Severity};
 
+pub use pasted::{Notice, NoticeFacts, look_up};
 pub use scan::{Event, scan};
 pub use topics::{Catalogue, catalogues};
 pub use window::Source;

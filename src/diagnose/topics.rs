@@ -1,6 +1,6 @@
 //! Every catalogue in one list, from which `explain` answers and `docs/errors.md` is made.
 
-use super::Condition;
+use super::{Condition, Notice};
 use crate::kafka::catalogue::{Cause, ErrorId, Quirk, Topic};
 
 /// One catalogue.
@@ -40,6 +40,11 @@ pub fn catalogues() -> Vec<Catalogue> {
             "Conditions of a file",
             "`check` reports these where Kafka has no error, or none that tells.",
             Condition::ALL,
+        ),
+        catalogue(
+            "Messages of brokers and clients",
+            "`explain` also knows these, with their variants and the wordings of older releases.",
+            Notice::ALL,
         ),
     ]
 }

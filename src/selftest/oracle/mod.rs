@@ -13,6 +13,7 @@ macro_rules! ensure {
 }
 
 mod accepted;
+mod inflated;
 mod refused;
 mod scanned;
 mod target;

@@ -138,6 +138,9 @@ impl Target {
         if self.scans() {
             return oracle.check_scan(input).map(|()| Reached::default());
         }
+        if self.codecs == [Codec::Gzip] {
+            super::inflated::check(input, &mut oracle.decoder)?;
+        }
         if self.takes_wire_bytes() {
             return oracle.check_bytes(self.entries, input);
         }

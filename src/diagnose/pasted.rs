@@ -1,1 +1,0 @@
-//! Finds what a pasted message means.
