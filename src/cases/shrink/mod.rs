@@ -14,7 +14,7 @@
 //! assert_eq!(shrink::case(found, has_header).log.record_count(), 1);
 //! ```
 
-mod steps;
+pub(crate) mod steps;
 mod wire;
 
 pub use wire::bytes;

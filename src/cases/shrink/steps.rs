@@ -6,7 +6,7 @@ use crate::cases::model::{Batch, Packing, Producer, Record};
 use crate::kafka::catalogue::{Codec, Entry};
 
 pub type Step = Box<dyn Fn(&mut Case)>;
-type Edit<T> = Box<dyn Fn(&mut T)>;
+pub type Edit<T> = Box<dyn Fn(&mut T)>;
 
 /// Past this many records or headers, they are simplified together and not one by one.
 const MAX_SINGLED_OUT: usize = 8;
@@ -44,7 +44,7 @@ fn messages_to_batches(case: &mut Case) {
 }
 
 /// Removals from a list, and the steps of its items.
-fn for_list<P: 'static, T: 'static>(
+pub fn for_list<P: 'static, T: 'static>(
     list: &[T],
     of: fn(&mut P) -> &mut Vec<T>,
     for_item: fn(&T) -> Vec<Edit<T>>,
@@ -72,7 +72,7 @@ fn for_list<P: 'static, T: 'static>(
     steps
 }
 
-fn for_number<P: 'static, N>(of: fn(&mut P) -> &mut N) -> impl Iterator<Item = Edit<P>>
+pub fn for_number<P: 'static, N>(of: fn(&mut P) -> &mut N) -> impl Iterator<Item = Edit<P>>
 where
     N: Copy + Default + From<u16> + std::ops::Div<Output = N> + 'static,
 {
@@ -97,7 +97,7 @@ fn for_bytes<P: 'static>(of: fn(&mut P) -> &mut Option<Vec<u8>>) -> impl Iterato
     [ordinary, plain].into_iter().chain([2, 8, 64, 1024, 65_536, usize::MAX].map(shorter))
 }
 
-fn for_batch(batch: &Batch) -> Vec<Edit<Batch>> {
+pub fn for_batch(batch: &Batch) -> Vec<Edit<Batch>> {
     let mut steps = Vec::from(edits!(Batch:
         |batch: &mut Batch| batch.fault = None,
         |batch: &mut Batch| batch.packing = Packing::default(),

@@ -116,6 +116,19 @@ impl Decoder {
         }
         Ok(batch)
     }
+
+    /// After `decode` refused the v2 batch `bytes`: that batch with the records before the error.
+    pub(crate) fn before_error<'a>(&'a self, bytes: &'a [u8]) -> Option<Batch<'a>> {
+        let slots = Some(self.index.slots()).filter(|slots| !slots.is_empty())?;
+        let (header, quirks) = v2::read_header(bytes).ok()?;
+        let content = if header.codec == Codec::None { bytes } else { self.codecs.output() };
+        Some(Batch { header, position: 0, bytes, quirks, content, slots })
+    }
+
+    /// The bytes that the last batch decompressed to, as far as it got.
+    pub(crate) fn decompressed(&self) -> &[u8] {
+        self.codecs.output()
+    }
 }
 
 /// The batches of one log. Each borrows the decoder's buffers, so this is not an `Iterator`.
