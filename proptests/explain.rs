@@ -25,6 +25,7 @@ fn filled(template: &str) -> String {
     let parts = template.split(['{', '}']).enumerate().map(|(index, part)| match part {
         _ if index % 2 == 0 => part,
         "0" | "1" => "-4096",
+        "size" => "4096",
         _ => " orders.v2-17 ",
     });
     let message = parts.collect::<String>().replace("FILE", "/var/kafka/t-0/0000.log");
@@ -88,6 +89,11 @@ fn messages_as_people_report_them_get_exactly_their_topics() {
         (
             "ERROR InvalidRecordException: Found invalid wrapper offset in compressed",
             &["wrapper-offset-too-small"],
+        ),
+        (
+            "org.apache.kafka.common.InvalidRecordException: Invalid sequence number -2147483407 in \
+             record batch with producerId 70000 in topic partition t-2.",
+            &["negative-sequence"],
         ),
         ("premature EOF reached", &["premature-eof"]),
         (

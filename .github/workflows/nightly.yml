@@ -14,7 +14,7 @@ jobs:
     outputs:
       names: ${{ steps.list.outputs.names }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - id: list
         run: |
@@ -32,24 +32,24 @@ jobs:
     env:
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       # A cache cannot be overwritten, so each night saves a new one and restores the newest.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: fuzz/corpus/${{ matrix.target }}
-          key: corpus/${{ matrix.target }}/${{ github.run_id }}
+          key: corpus/${{ matrix.target }}/${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: corpus/${{ matrix.target }}/
       - run: cargo xtask campaign "$TARGET" --time 30m --summary "$GITHUB_STEP_SUMMARY"
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always()
         with:
           path: fuzz/corpus/${{ matrix.target }}
-          key: corpus/${{ matrix.target }}/${{ github.run_id }}
-      - uses: actions/upload-artifact@v4
+          key: corpus/${{ matrix.target }}/${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v6
         if: failure()
         with:
-          name: findings-${{ matrix.target }}
+          name: findings-${{ matrix.target }}-${{ github.run_attempt }}
           path: fuzz/artifacts
 
   properties:
@@ -59,27 +59,52 @@ jobs:
       PROPTEST_CASES: "20000"
       PROPTEST_RNG_SEED: ${{ github.run_id }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: cargo test --test proptests
 
   kafka:
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        layer: [decode, partition, consume, produce]
+    env:
+      LAYER: ${{ matrix.layer }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
-      - run: cargo xtask kafka --time 20m --seed "$GITHUB_RUN_ID"
-      - uses: actions/upload-artifact@v4
+      - run: cargo xtask kafka "$LAYER" --time 20m --on-broker 1000 --seed "$GITHUB_RUN_ID"
+      - uses: actions/upload-artifact@v6
         if: failure()
         with:
-          name: differences
+          name: differences-${{ matrix.layer }}-${{ github.run_attempt }}
           path: fuzz/artifacts
 
   planted-bugs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: cargo xtask bugs --quick
+
+  live-broker:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      - run: cargo xtask live
+
+  macos-and-newest-rust:
+    runs-on: macos-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+        with:
+          rust: stable
+      - run: cargo test
+      - run: cargo xtask campaign legacy_deep v2_batch

@@ -7,4 +7,6 @@ use batchfuzz::mutate::Mutator;
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| batchfuzz_fuzz::kafka::run(log));
 
-batchfuzz::use_mutator!(Mutator::new(Generator::default().up_to(5000)));
+batchfuzz::use_mutator!(batchfuzz_fuzz::tally::note_mutator(Mutator::new(
+    Generator::default().up_to(5000)
+)));

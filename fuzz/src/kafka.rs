@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 
 use batchfuzz::Entry;
-use batchfuzz::selftest::parity;
 use batchfuzz::conform::process::Process;
 use batchfuzz::mutate::fail;
+use batchfuzz::selftest::parity;
 
 /// Does what `segment` does, and then asks Kafka through every entry.
 pub fn run(log: &[u8]) {

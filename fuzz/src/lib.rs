@@ -3,7 +3,7 @@
 
 pub mod kafka;
 mod sanitizer;
-mod tally;
+pub mod tally;
 
 use std::cell::RefCell;
 
@@ -28,7 +28,7 @@ macro_rules! plain_target {
 macro_rules! structured_target {
     ($name:literal) => {
         $crate::plain_target!($name);
-        batchfuzz::use_mutator!($crate::target($name).mutator());
+        batchfuzz::use_mutator!($crate::tally::note_mutator($crate::target($name).mutator()));
     };
 }
 

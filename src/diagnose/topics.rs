@@ -2,6 +2,7 @@
 
 use super::{Condition, Notice};
 use crate::kafka::catalogue::{Cause, ErrorId, Quirk, Topic};
+use crate::kafka::produce::{Hazard, Rule};
 
 /// One catalogue.
 #[derive(Clone, Debug)]
@@ -35,6 +36,18 @@ pub fn catalogues() -> Vec<Catalogue> {
             "Kafka accepts these. Any of them makes a log *tolerated* for `conform`, and `check` \
             reports the misleading ones.",
             Quirk::ALL,
+        ),
+        catalogue(
+            "Refusals on produce",
+            "A broker answers a produced batch with one of these, or with an error on reading. \
+            They are in the order in which Kafka checks. Ids that start with `x-` are its \
+            accidents, and have the error code -1.",
+            Rule::ALL,
+        ),
+        catalogue(
+            "Hazards on produce",
+            "A broker acknowledges these batches, and `check --produce` reports them.",
+            Hazard::ALL,
         ),
         catalogue(
             "Conditions of a file",

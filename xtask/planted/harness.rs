@@ -7,6 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use batchfuzz::selftest::oracle::FUZZING_LIMIT;
 
 #[path = "../../fuzz/src/tally.rs"]
+#[allow(dead_code)]
 mod tally;
 
 #[path = "../../fuzz/src/sanitizer.rs"]

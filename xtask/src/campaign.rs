@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use batchfuzz::ErrorId;
 use batchfuzz::selftest::oracle::Target;
 use batchfuzz::text::counted;
@@ -44,7 +44,7 @@ struct Outcome {
     seconds: f64,
     runs: u64,
     edges: u64,
-    errors: BTreeSet<String>,
+    errors: BTreeSet<ErrorId>,
     crashes: usize,
 }
 
@@ -63,6 +63,7 @@ pub fn run(args: &Args) -> Result<bool> {
     }
     if targets.contains(&KAFKA) {
         kafka::build()?;
+        kafka::require_older_gzip_reader()?;
     }
     let programs = fuzzer::build(&checkout::path("fuzz"), &checkout::path("fuzz/target"))?;
 
@@ -80,19 +81,24 @@ pub fn run(args: &Args) -> Result<bool> {
     let rows =
         slots.iter().zip(&outcomes).zip(kept.iter().cycle()).map(|((target, outcome), kept)| {
             let Outcome { seconds, runs, edges, errors, crashes } = outcome;
-            let counts = [*runs, *edges, *kept as u64, errors.len() as u64, *crashes as u64]
-                .map(|count| count.to_string());
-            [target.to_string(), format!("{seconds:.0}")].into_iter().chain(counts).collect()
+            let reached = match like(target).reachable_errors().len() {
+                0 => String::new(),
+                reachable => format!("{} of {reachable}", errors.len()),
+            };
+            let counts = [*runs, *edges, *kept as u64].map(|count| count.to_string());
+            let start = [target.to_string(), format!("{seconds:.0}")];
+            start.into_iter().chain(counts).chain([reached, crashes.to_string()]).collect()
         });
     let mut summary =
         table(&["Target", "Seconds", "Runs", "Edges", "Corpus", "Errors reached", "Crashes"], rows);
-    let is_missed =
-        |id: &&ErrorId| outcomes.iter().all(|outcome| !outcome.errors.contains(id.name()));
-    let missed: Vec<_> = ErrorId::ALL.iter().filter(is_missed).map(|id| id.name()).collect();
+    let reachable: BTreeSet<_> =
+        targets.iter().flat_map(|name| like(name).reachable_errors()).collect();
+    let is_missed = |id: &&ErrorId| outcomes.iter().all(|outcome| !outcome.errors.contains(id));
+    let missed: Vec<_> = reachable.iter().filter(is_missed).map(|id| id.name()).collect();
     summary += &format!(
-        "\n\nReached {} of {} errors.",
-        ErrorId::ALL.len() - missed.len(),
-        ErrorId::ALL.len()
+        "\n\nBeyond the corpus, the search reached {} of the {} errors that these targets aim at.",
+        reachable.len() - missed.len(),
+        reachable.len()
     );
     if !missed.is_empty() {
         summary += &format!(" Not reached: {}.", missed.join(", "));
@@ -102,6 +108,11 @@ pub fn run(args: &Args) -> Result<bool> {
     print!("{summary}");
     fs::write(checkout::path(&args.summary), summary)?;
     Ok(findings.is_empty())
+}
+
+/// The `kafka` target does what `segment` does, and then asks Kafka.
+fn like(target: &str) -> &'static Target {
+    Target::named(target).or(Target::named("segment")).expect("segment is a target")
 }
 
 fn scratch(target: &str) -> Result<PathBuf> {
@@ -126,17 +137,28 @@ fn fuzz(program: &Path, target: &str, time: Duration) -> Result<Outcome> {
         let seconds = time.saturating_sub(started.elapsed()).as_secs().saturating_sub(1).max(1);
         let mut command = fuzzer::command(program, &artifacts);
         command.arg(format!("-max_total_time={seconds}")).arg("-print_final_stats=1").arg(&scratch);
+        // libFuzzer runs the empty input first.
+        let replayed = checkout::files(&scratch)?.len() as u64 + 1;
+        command.env("BATCHFUZZ_REPLAYED", replayed.to_string());
         let output = command.env("BATCHFUZZ_TALLY", tally_file.path()).output()?;
         let log = String::from_utf8_lossy(&output.stderr);
         let last_number =
             |label: &str| log.rsplit_once(label)?.1.split_whitespace().next()?.parse::<u64>().ok();
         outcome.runs += last_number("number_of_executed_units:").unwrap_or(0);
         outcome.edges = outcome.edges.max(last_number(" cov: ").unwrap_or(0));
+        let tally = Tally::read(tally_file.path()).unwrap_or_default();
+        let reachable = like(target).reachable_errors();
         outcome
             .errors
-            .extend(Tally::read(tally_file.path()).unwrap_or_default().first_raised.into_keys());
+            .extend(reachable.into_iter().filter(|id| tally.first_raised.contains_key(id.name())));
         outcome.seconds = started.elapsed().as_secs_f64();
         if output.status.success() {
+            // A short run can end while libFuzzer still replays the corpus.
+            ensure!(
+                tally.mutator_ran || !like(target).has_mutator() || tally.runs <= 2 * replayed,
+                "{target} ran without its mutator, and so got no further than the CRCs; the linker \
+                 may have stripped LLVMFuzzerCustomMutator"
+            );
             return Ok(outcome);
         }
         let saved =

@@ -42,6 +42,7 @@ pub fn command(program: &Path, artifacts: &Path) -> Command {
 pub struct Tally {
     pub seconds: f64,
     pub runs: u64,
+    pub mutator_ran: bool,
     pub inside_compressed: u64,
     pub first_raised: BTreeMap<String, f64>,
 }

@@ -1,14 +1,21 @@
 name: Set up
-description: Stable Rust, Java 17, and their caches
+description: Rust, Java 17, and their caches
+inputs:
+  rust:
+    description: The toolchain. It is pinned, as each new one brings lints, and warnings are errors.
+    default: "1.95"
 runs:
   using: composite
   steps:
-    - run: rustup update stable --no-self-update && rustup default stable
+    - run: rustup toolchain install "$TOOLCHAIN" --no-self-update && rustup default "$TOOLCHAIN"
+      env:
+        TOOLCHAIN: ${{ inputs.rust }}
       shell: bash
-    - uses: actions/setup-java@v4
+    - uses: actions/setup-java@v5
       with:
         distribution: temurin
-        java-version: "17"
+        # Some later builds read gzip otherwise; see docs/kafka.md.
+        java-version: "17.0.15"
         cache: maven
     - uses: Swatinem/rust-cache@v2
       with:

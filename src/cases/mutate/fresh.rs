@@ -28,6 +28,10 @@ impl Fresh {
         Self { any_size, small, joined: 1, mutations: 0, faults_drawn: 0, first_fault: None }
     }
 
+    pub fn forget(&mut self) {
+        (self.mutations, self.faults_drawn, self.first_fault) = (WARM_UP_MUTATIONS, 0, None);
+    }
+
     /// Call it once for each mutation.
     pub fn is_due(&mut self, dice: &mut Dice) -> bool {
         self.mutations += 1;

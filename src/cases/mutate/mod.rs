@@ -71,6 +71,12 @@ impl Mutator {
         self
     }
 
+    /// Forgets earlier calls, and goes on as it does once a fuzz run has warmed up.
+    #[doc(hidden)]
+    pub fn forget(&mut self) {
+        self.fresh.forget();
+    }
+
     /// Mutates `data[..size]` in place and gives the new size, as `fuzz_mutator!` expects.
     ///
     /// The same calls in the same order give the same results. From nothing it makes a log.
@@ -261,6 +267,21 @@ macro_rules! use_mutator {
         ::libfuzzer_sys::fuzz_crossover!(|one: &[u8], other: &[u8], out: &mut [u8], seed: u32| {
             BATCHFUZZ_MUTATOR.with_borrow_mut(|mutator| mutator.cross(one, other, out, seed))
         });
+
+        // On macOS, libFuzzer looks these two up by name, so the linker would strip them as unused.
+        #[used]
+        static BATCHFUZZ_KEPT_MUTATOR: unsafe fn(*mut u8, usize, usize, u32) -> usize =
+            rust_fuzzer_custom_mutator;
+        #[used]
+        static BATCHFUZZ_KEPT_CROSSOVER: unsafe fn(
+            *const u8,
+            usize,
+            *const u8,
+            usize,
+            *mut u8,
+            usize,
+            u32,
+        ) -> usize = rust_fuzzer_custom_crossover;
     };
 }
 

@@ -1,6 +1,6 @@
 //! Checks a scan of any bytes, which goes on after damage, against a search by brute force.
 
-use super::Violation;
+use super::{Reached, Violation};
 use crate::cases::encode::draft::Crc;
 use crate::cases::encode::open;
 use crate::diagnose::{Event, Severity, layout, scan};
@@ -8,7 +8,7 @@ use crate::kafka::catalogue::Entry;
 use crate::kafka::decode::Decoder;
 use crate::kafka::verdict::Verdict;
 
-pub fn check(log: &[u8], decoder: &mut Decoder) -> Result<(), Violation> {
+pub fn check(log: &[u8], decoder: &mut Decoder) -> Result<Reached, Violation> {
     let (mut ranges, mut findings) = (Vec::new(), Vec::new());
     let scanned = scan(log, decoder, &mut |event| {
         match event {
@@ -51,7 +51,9 @@ pub fn check(log: &[u8], decoder: &mut Decoder) -> Result<(), Violation> {
         // `explain` lays out whatever is found, and must not panic on it.
         layout::rows(decoder, &log[start..end], start, found.error);
     }
-    Ok(())
+    let mut reached = Reached::default();
+    findings.iter().filter_map(|found| found.error).for_each(|error| reached.note(error.id()));
+    Ok(reached)
 }
 
 fn starts_sound_batch(mut bytes: &[u8]) -> bool {

@@ -1,15 +1,17 @@
 //! The fuzz targets: what each one mutates within, and what it asserts.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use arbitrary::Unstructured;
 
 use super::{Oracle, Reached, Violation};
 use crate::cases::case::Case;
 use crate::cases::encode::open;
+use crate::cases::fault::FaultKind;
 use crate::cases::generate::{Generator, Settings};
 use crate::cases::mutate::Mutator;
-use crate::kafka::catalogue::{Codec, Entry};
+use crate::kafka::catalogue::{Codec, Entry, ErrorId};
 
 /// One of the targets under `fuzz/`.
 #[derive(Debug)]
@@ -79,6 +81,25 @@ impl Target {
         self.input != Input::Entropy
     }
 
+    /// Whether its file under `fuzz/` installs the structure-aware mutator.
+    pub fn has_mutator(&self) -> bool {
+        self.takes_wire_bytes() && self.name != "raw"
+    }
+
+    /// The errors that a fault leads to within its entries and formats.
+    pub fn reachable_errors(&self) -> BTreeSet<ErrorId> {
+        let mut errors = BTreeSet::new();
+        for (entry, magic, codec) in Generator::readings(self.entries, self.magics, self.codecs) {
+            let kinds = FaultKind::all()
+                .filter(|kind| !kind.place.bulky && kind.place.admits(entry, magic, codec));
+            let faults = kinds.flat_map(|kind| (0..8).map(|variant| kind.variant(variant)));
+            let built =
+                faults.filter_map(|fault| fault.on_plain_batch(entry, magic, codec).build());
+            errors.extend(built.filter_map(|built| Some(built.predicted.defect?.id)));
+        }
+        errors
+    }
+
     /// Whether it tests the search for sound batches after damage.
     pub fn scans(&self) -> bool {
         self.input == Input::Damaged
@@ -136,7 +157,7 @@ impl Target {
     /// Everything that the target asserts of one input, apart from its allocations.
     pub fn check(&self, oracle: &mut Oracle, input: &[u8]) -> Result<Reached, Violation> {
         if self.scans() {
-            return oracle.check_scan(input).map(|()| Reached::default());
+            return oracle.check_scan(input);
         }
         if self.codecs == [Codec::Gzip] {
             super::inflated::check(input, &mut oracle.decoder)?;

@@ -58,6 +58,7 @@ struct Totals {
 }
 
 pub fn run(plan: &Plan) -> Result<bool> {
+    super::require_older_gzip_reader()?;
     let totals = Mutex::new(Totals::default());
     let mut fixed = Vec::new();
     for (_, bytes) in corpus::every_case()? {
@@ -144,6 +145,7 @@ impl Source {
 
     fn round(&mut self, seed: u64) -> Vec<Input> {
         let mut rng = fastrand::Rng::with_seed(seed);
+        self.mutators.iter_mut().for_each(Mutator::forget);
         let mut inputs = Vec::new();
         while inputs.len() < ROUND as usize / 2 {
             let case = self.generator.case_from_seed(rng.u64(..));
@@ -268,5 +270,20 @@ impl<'a> Judge<'a> {
         }
         text.extend(shrunk.predicted.iter().map(|(case, _)| format!("\n  in the {case}")));
         Ok(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Source;
+
+    #[test]
+    fn a_round_does_not_depend_on_the_rounds_before_it() {
+        let bytes = |source: &mut Source, seed| {
+            source.round(seed).into_iter().map(|input| input.bytes).collect::<Vec<_>>()
+        };
+        let mut used = Source::new();
+        bytes(&mut used, 1);
+        assert!(bytes(&mut used, 2) == bytes(&mut Source::new(), 2));
     }
 }

@@ -96,11 +96,16 @@ pub fn build() -> Result<()> {
         "adapters/kafka/pom.xml",
         "package",
     ]))?;
-    if !checkout::output(&mut checkout::command(["java", "--version"]))?.contains(" 17") {
-        eprintln!(
-            "This is not Java 17. Others differ on bytes after a gzip member; see docs/kafka.md."
-        );
-    }
+    Ok(())
+}
+
+/// The decoder reads gzip as the older of Java's two readers does, and builds of Java 17 have either.
+pub fn require_older_gzip_reader() -> Result<()> {
+    ensure!(
+        checkout::output(tool().arg("gzip-reader"))?.trim() == "older",
+        "this Java looks for a further gzip member however few bytes follow the first, so it would \
+         differ from batchfuzz on such payloads. Use one that does not, such as OpenJDK 17.0.15"
+    );
     Ok(())
 }
 

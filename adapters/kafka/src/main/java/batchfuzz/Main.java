@@ -12,6 +12,7 @@ public final class Main {
   private static final String USAGE =
       """
       usage: kafka-adapter
+             kafka-adapter gzip-reader
              kafka-adapter golden DIR
              kafka-adapter bench-write FILE MAGIC CODEC VALUE_BYTES BATCH_BYTES HEADERS_PER_RECORD TOTAL_BYTES SEED
              kafka-adapter bench-read FILE WARMUP_SECONDS MEASURE_SECONDS
@@ -38,6 +39,8 @@ public final class Main {
       System.setOut(System.err);
       Adapter.serve(
           new FileInputStream(FileDescriptor.in), new FileOutputStream(FileDescriptor.out));
+    } else if (args[0].equals("gzip-reader") && args.length == 1) {
+      System.out.println(GzipReader.ignoresShortTail() ? "older" : "newer");
     } else if (args[0].equals("golden") && args.length == 2) {
       GoldenFiles.write(Path.of(args[1]));
     } else if (args[0].equals("bench-write") && args.length == 9) {
