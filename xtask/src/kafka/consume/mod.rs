@@ -1,5 +1,9 @@
 //! Compares the consume layer with Kafka.
 
-pub fn run(_plan: &super::Plan) -> anyhow::Result<bool> {
-    anyhow::bail!("the consume layer has no judge yet")
+mod responses;
+
+use anyhow::Result;
+
+pub fn run(plan: &super::Plan) -> Result<bool> {
+    responses::run(plan)
 }
