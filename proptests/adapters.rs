@@ -72,7 +72,7 @@ fn a_finding_repeats_by_its_command_and_its_text_stays_text() {
     ] {
         assert!(text.contains("[31m") && !text.contains(['\x1b', '\0']));
         assert!(
-            text.starts_with("FAIL") || !(text.contains("<script") || text.contains("]]>")),
+            text.contains("\nFAIL") || !(text.contains("<script") || text.contains("]]>")),
             "{text}"
         );
     }

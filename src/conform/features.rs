@@ -1,19 +1,17 @@
 //! What is special about a log. Whatever is still special once it is shrunk names its finding.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 
+use super::role::{Defect, Features, Format, Traits};
 use crate::cases::encode::open;
 use crate::cases::model::{Log, Packing};
-use crate::kafka::catalogue::{Codec, Entry, Quirk};
+use crate::kafka::catalogue::{self, Entry, ErrorId, Quirk};
 use crate::kafka::decode::{Batch, Decoder, Record};
 use crate::kafka::verdict::Verdict;
 
-/// Each special thing by name, with the rule that goes with it.
-pub type Features = BTreeMap<&'static str, &'static str>;
-
 pub const SEVERAL_BATCHES: &str = "several-batches";
 
-pub const NONZERO_OFFSET: &str = "nonzero-offset";
+const NONZERO_OFFSET: &str = "nonzero-offset";
 
 /// A feature's name, its test and its rule.
 type Rule<Test> = (&'static str, Test, &'static str);
@@ -153,23 +151,79 @@ fn has_repeated_key(record: &Record<'_>) -> bool {
     !record.headers.clone().all(|header| keys.insert(header.key))
 }
 
-/// The name and meaning of the error in `kafka`, or of its codec's failure.
-pub fn of_error(kafka: &Verdict) -> Option<(&'static str, &'static str)> {
-    kafka.defect().map(|defect| match defect.cause {
-        Some(cause) => (cause.name(), cause.facts().meaning),
-        None => (defect.id.name(), defect.id.facts().meaning),
-    })
+/// Calls `read` with this thread's decoder, whose buffers are worth keeping.
+pub fn with_decoder<T>(read: impl FnOnce(&mut Decoder) -> T) -> T {
+    thread_local!(static DECODER: RefCell<Decoder> = RefCell::new(Decoder::new()));
+    DECODER.with_borrow_mut(read)
 }
 
-/// The features that show in the bytes, and those of the model's framing if there is a model.
-pub fn of(
+/// The traits of a log. With its model, they include those of the codecs' framing.
+pub fn of_log(entry: Entry, log: &[u8], model: Option<&Log>) -> Traits {
+    of_verdict(entry, log, &with_decoder(|decoder| Verdict::of(decoder, entry, log)), model)
+}
+
+/// The same, where Kafka's verdict is at hand.
+pub fn of_verdict(entry: Entry, log: &[u8], kafka: &Verdict, model: Option<&Log>) -> Traits {
+    let features = with_decoder(|decoder| of_batches(decoder, entry, log, kafka, model));
+    let formats = model.map_or_else(|| formats(log), formats_of);
+    Traits { grade: kafka.grade, formats, defect: kafka.defect().map(defect), features }
+}
+
+/// An error, or the codec's failure behind it.
+fn defect(defect: catalogue::Defect) -> Defect {
+    use ErrorId::*;
+    let family = match defect.id {
+        _ if defect.cause.is_some() => "codec",
+        Lz4ChecksumCut | SnappyChunkSize | SnappyBlockSize | UnknownCodec | LegacyZstd => "codec",
+        SizeBelowMinimum | BadMagic | SizeOverflow | FileSizeBelowMinimum | BatchTooSmall => {
+            "frame"
+        }
+        CrcMismatch => "crc",
+        BadWrapperMagic
+        | LegacyLengthField
+        | WrapperNullValue
+        | LegacyDataOverrun
+        | InnerSizeBelowMinimum
+        | NoInnerRecords
+        | WrapperOffsetTooSmall
+        | NestedCompression => "legacy message",
+        ControlKeyShort | ControlKeyVersion | MarkerType | MarkerVersion | MarkerNull
+        | MarkerShort => "control record",
+        _ => "v2 record",
+    };
+    match defect.cause {
+        Some(cause) => Defect { name: cause.name(), meaning: cause.facts().meaning, family },
+        None => Defect { name: defect.id.name(), meaning: defect.id.facts().meaning, family },
+    }
+}
+
+/// Leaves out of a shrunk input's features what follows from the others.
+pub fn drop_implied(features: &mut Features) {
+    if features.contains_key(SEVERAL_BATCHES) {
+        // A second batch cannot help starting above 0.
+        features.remove(NONZERO_OFFSET);
+    }
+}
+
+/// The features that may point to a cause, leaving out those that only let it show.
+pub fn topics(features: &Features) -> Vec<&'static str> {
+    const INCIDENTAL: &[&str] =
+        &[SEVERAL_BATCHES, NONZERO_OFFSET, "several-records", "mixed-magic", "headers", "producer"];
+    let topic = |&name: &&'static str| match name {
+        "empty-header-value" => Some("empty"),
+        _ => (!INCIDENTAL.contains(&name)).then_some(name),
+    };
+    features.keys().filter_map(topic).collect()
+}
+
+fn of_batches(
     decoder: &mut Decoder,
     entry: Entry,
     log: &[u8],
     kafka: &Verdict,
     model: Option<&Log>,
 ) -> Features {
-    let mut features = Features::from_iter(of_error(kafka));
+    let mut features = Features::new();
     features.extend(kafka.quirks.iter().map(|quirk: Quirk| (quirk.name(), quirk.facts().meaning)));
     let mut note = |present: bool, name, rule| features.extend(present.then_some((name, rule)));
     let mut batches = decoder.batches(entry, log);
@@ -206,7 +260,23 @@ pub fn needs_model(name: &str) -> bool {
 }
 
 /// The formats that the batches of `log` claim, as far as they can be told apart.
-pub fn formats(log: &[u8]) -> Vec<(i8, Codec)> {
+pub fn formats(log: &[u8]) -> Vec<Format> {
     let (batches, rest) = open::split(log);
-    batches.into_iter().chain([rest]).filter_map(open::format_of).collect()
+    distinct(batches.into_iter().chain([rest]).filter_map(open::format_of))
+}
+
+/// The formats of a model, that of its faulted batch first.
+pub fn formats_of(log: &Log) -> Vec<Format> {
+    let faulted = log.batches.iter().filter(|batch| batch.fault.is_some());
+    distinct(faulted.chain(&log.batches).map(|batch| (batch.magic, batch.packing.codec)))
+}
+
+fn distinct(formats: impl Iterator<Item = Format>) -> Vec<Format> {
+    let mut seen = Vec::new();
+    for format in formats {
+        if !seen.contains(&format) {
+            seen.push(format);
+        }
+    }
+    seen
 }

@@ -6,9 +6,7 @@
 //! [protocol](crate::protocol) to `batchfuzz conform`.
 //!
 //! ```
-//! use batchfuzz::conform::{self, Subject};
-//! use batchfuzz::protocol::Reply;
-//! use batchfuzz::Entry;
+//! use batchfuzz::{conform, prelude::*};
 //!
 //! struct ReadsNothing;
 //!
@@ -18,119 +16,156 @@
 //!     }
 //! }
 //!
-//! let options = conform::Options { filter: Some("v2/none/count-negative/".into()), ..Default::default() };
+//! let options = conform::Options { filter: Some("v2/none/valid/one-record".into()), ..Default::default() };
 //! let report = conform::run(&mut ReadsNothing, &options);
-//! assert_eq!(report.findings[0].name, "accepts/v2-none/negative-count");
+//! assert_eq!(report.findings[0].name, "wrong-record-count/v2-none");
 //! ```
 
-mod differential;
-mod features;
-mod grade;
+// What is hidden is public only for the program and for the project's own tools.
+#[doc(hidden)]
+pub mod decoder;
+#[doc(hidden)]
+pub mod failure;
+#[doc(hidden)]
+pub mod features;
+#[doc(hidden)]
+pub mod interrupt;
 mod known;
-mod probe;
+mod name;
 #[cfg(feature = "process")]
+#[doc(hidden)]
 pub mod process;
 // Its public path is `batchfuzz::protocol`.
 #[doc(hidden)]
 pub mod protocol;
+#[doc(hidden)]
+pub mod records;
 mod report;
-mod runner;
+#[doc(hidden)]
+pub mod role;
+#[doc(hidden)]
+pub mod runner;
 pub mod suite;
 #[doc(hidden)]
 pub mod transport;
-mod trial;
 mod valid_logs;
-mod worker;
 
-use std::fs;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::{fmt, fs};
 
-pub use differential::Differential;
-pub use grade::{Failure, Symptom};
-pub use known::KnownFailures;
+#[doc(inline)]
+pub use decoder::{Differential, Mismatch, Subject};
+#[doc(inline)]
+pub use failure::{Level, Response};
 #[doc(hidden)]
-pub use probe::{Halt, Patience, Probe};
-pub use report::{Finding, Report, Tally};
+pub use known::Update;
+pub use known::{KnownFailures, KnownFailuresError};
+pub use name::FindingName;
+#[cfg(feature = "process")]
+#[doc(hidden)]
+pub use process::Probe;
+#[doc(hidden)]
+pub use report::read_saved;
+pub use report::{Finding, Report, Tally, Variant};
+#[doc(inline)]
 pub use runner::Options;
-#[doc(hidden)]
-pub use runner::Runner;
 
-use crate::conform::protocol::{Greeting, Reply};
-use crate::kafka::catalogue::Entry;
-use crate::kafka::decode::Decoder;
-use crate::kafka::verdict::Verdict;
+use decoder::{DecoderRole, InProcess};
+use role::{Halt, Role};
+use runner::Runner;
 
-/// A decoder under test, in this process.
-///
-/// A panic is caught and reported. A hang or an abort cannot be: to have those blamed on the right
-/// case, put the decoder behind the protocol.
-pub trait Subject {
-    /// Decodes `log`, the records of one partition in a fetch response.
-    ///
-    /// `entry` is always [`Entry::Fetch`], unless the greeting declares others.
-    fn decode(&mut self, entry: Entry, log: &[u8]) -> Reply;
+/// Why a test cannot be set up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// The greeting declares no format that exists.
+    NoFormat,
+    /// The known failures cannot be read.
+    KnownFailures(KnownFailuresError),
+}
 
-    /// What the decoder can be asked. Cases outside that are skipped.
-    fn greeting(&self) -> Greeting {
-        Greeting::new(std::any::type_name::<Self>())
+impl fmt::Display for SetupError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoFormat => {
+                f.write_str("the greeting's entries, magics and codecs leave nothing to test")
+            }
+            Self::KnownFailures(error) => error.fmt(f),
+        }
     }
 }
 
-impl Subject for Decoder {
-    fn decode(&mut self, entry: Entry, log: &[u8]) -> Reply {
-        Verdict::of(self, entry, log).into()
-    }
+impl std::error::Error for SetupError {}
 
-    fn greeting(&self) -> Greeting {
-        Greeting::ours()
+impl From<KnownFailuresError> for SetupError {
+    fn from(error: KnownFailuresError) -> Self {
+        Self::KnownFailures(error)
     }
 }
 
-impl<S: Subject> Probe for S {
-    fn introduction(&self) -> Greeting {
-        self.greeting()
-    }
-
-    fn ask(&mut self, entry: Entry, log: &[u8], _: Patience) -> Result<Reply, Halt> {
-        Ok(catch_unwind(AssertUnwindSafe(|| self.decode(entry, log))).unwrap_or_else(|panic| {
-            let literal = panic.downcast_ref::<&str>().map(|text| text.to_string());
-            let text = literal.or_else(|| panic.downcast_ref::<String>().cloned());
-            Reply { crash: Some(text.unwrap_or_else(|| "a panic".into())), ..Reply::default() }
-        }))
+impl From<SetupError> for Halt {
+    fn from(error: SetupError) -> Self {
+        Self::CannotRun(error.to_string())
     }
 }
 
 /// Runs the named suite and then the generated cases on `subject`.
+///
+/// If its greeting declares no format, the report is [incomplete](Report::incomplete).
 pub fn run(subject: &mut impl Subject, options: &Options) -> Report {
-    let runner = Runner::new(subject.greeting(), options.clone());
-    runner.run_planned(subject, &|| ()).expect("only a child process can halt a run");
-    runner.into_report()
+    match DecoderRole::new(subject.greeting()) {
+        Ok(role) => runner::run_one(&role, &mut InProcess { subject, renew: || None }, options),
+        Err(error) => {
+            let mut report = Report::new(subject.greeting(), options);
+            report.incomplete = Some(error.to_string());
+            report
+        }
+    }
 }
 
-/// Runs the default suite, and panics with the report unless every finding is in `known`, the text
-/// of a known-failures file. The failing inputs are saved under `directory`, with an updated file.
-pub fn assert_conforms(mut subject: impl Subject, known: &str, directory: &Path) {
-    let accepted = KnownFailures::parse(known).unwrap_or_else(|problem| panic!("{problem}"));
-    let mut report = run(&mut subject, &Options::default());
-    report.apply(&accepted, true);
+/// The body of [`conformance_test!`](crate::conformance_test), for a decoder that `make` gives.
+#[doc(hidden)]
+pub fn assert_conforms<S: Subject>(mut make: impl FnMut() -> S, known: &str, directory: &Path) {
+    let subject = make();
+    let role = DecoderRole::new(subject.greeting()).unwrap_or_else(|error| panic!("{error}"));
+    assert_role(&role, &mut InProcess { subject, renew: || Some(make()) }, known, directory);
+}
+
+/// Makes a default run, and fails the calling test unless `known`, the text of a known-failures
+/// file, accepts all of it. The failing inputs are saved under `directory`, with an updated file.
+#[doc(hidden)]
+pub fn assert_role<R: Role>(
+    role: &R,
+    probe: &mut dyn role::Probe<R>,
+    known: &str,
+    directory: &Path,
+) {
+    let known = KnownFailures::parse(known).unwrap_or_else(|error| panic!("{error}"));
+    let options = Options { known, cases: R::DEFAULT_CASES, ..Options::default() };
+    let runner::Outcome { mut report, accepted, .. } = Runner::new(role, &options).run(probe);
+    let updated = directory.join("known.txt");
+    // Even a passing run offers the file, so that entries without pins can get them.
+    let written = fs::create_dir_all(directory).and_then(|()| match &accepted {
+        Some((update, _)) => fs::write(&updated, &update.text),
+        None => fs::remove_file(&updated).or(Ok(())),
+    });
     if report.passed() {
         return;
     }
-    let updated = directory.join("known.txt");
-    fs::create_dir_all(directory)
-        .and_then(|()| fs::write(&updated, report.updated_known_failures(known)))
-        .and_then(|()| report.save_inputs(directory, |_| None))
-        .expect("the directory for failing inputs is writable");
-    panic!(
-        "\n{report}To accept all this for now, take your known failures from {}",
-        updated.display()
-    );
+    let advice = match (written.and_then(|()| report.save_inputs(directory, |_| None)), accepted) {
+        (Err(error), _) => format!("Nothing was saved in {}: {error}", directory.display()),
+        (_, None) => String::new(),
+        (_, Some((update, _))) => format!(
+            "\nTo accept all this for now, take your known failures from {}\n{update}",
+            updated.display()
+        ),
+    };
+    panic!("\n{report}{advice}");
 }
 
 /// Declares a `#[test]` that runs the whole suite on a [`Subject`].
 ///
-/// A second argument is the text of a known-failures file.
+/// The first argument is evaluated again whenever a fresh decoder is needed. A second is the text of a known-failures file.
 ///
 /// ```
 /// batchfuzz::conformance_test!(batchfuzz::Decoder::new());
@@ -144,7 +179,7 @@ macro_rules! conformance_test {
         #[test]
         fn decodes_as_kafka_does() {
             let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/target/batchfuzz-findings");
-            $crate::conform::assert_conforms($subject, $known, directory.as_ref());
+            $crate::conform::assert_conforms(|| $subject, $known, directory.as_ref());
         }
     };
 }

@@ -1,4 +1,4 @@
-//! The adapter protocol: one JSON object a line, between the harness and a wrapped decoder.
+//! The adapter protocol: one JSON object a line, between the harness and a program under test.
 //!
 //! `docs/protocol.md` is its specification.
 
@@ -14,13 +14,18 @@ use crate::kafka::verdict::{Record, Verdict};
 /// The version of the protocol.
 pub const VERSION: u32 = 1;
 
-/// An adapter's first line: who it is, and what it can be asked.
+/// A program's first line: who it is, and what it can be asked.
+///
+/// It will gain fields, so end a literal with `..Greeting::new(name)`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Greeting {
     /// Always [`VERSION`].
     pub protocol: u32,
-    /// The decoder and its version.
+    /// The program and its version.
     pub name: String,
+    /// What kind of program it is.
+    #[serde(default)]
+    pub role: RoleName,
     /// The formats that it reads.
     #[serde(default = "all_magics")]
     pub magics: Vec<i8>,
@@ -39,6 +44,39 @@ pub struct Greeting {
     /// Whether its replies give the next offset.
     #[serde(default)]
     pub reports_next_offset: bool,
+    /// Whether a consumer can leave out aborted transactions.
+    #[serde(default = "yes")]
+    pub read_committed: bool,
+    /// Whether a producer can be idempotent.
+    #[serde(default = "yes")]
+    pub idempotent: bool,
+}
+
+/// A kind of program under test.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum RoleName {
+    /// It turns the bytes of a log into records.
+    #[default]
+    Decoder,
+    /// It fetches records from batchfuzz's loopback broker.
+    Consumer,
+    /// It sends records to that broker.
+    Producer,
+    /// It stores and serves records. A broker is reached by its address, and gives no greeting.
+    Broker,
+}
+
+impl std::fmt::Display for RoleName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Decoder => "decoder",
+            Self::Consumer => "consumer",
+            Self::Producer => "producer",
+            Self::Broker => "broker",
+        })
+    }
 }
 
 fn all_magics() -> Vec<i8> {
@@ -74,13 +112,23 @@ impl Greeting {
         Self {
             protocol: VERSION,
             name: name.into(),
+            role: RoleName::Decoder,
             magics: all_magics(),
             codecs: all_codecs(),
             entries: only_fetch(),
             checks_crc: true,
             control_records: ControlRecords::Shown,
             reports_next_offset: false,
+            read_committed: true,
+            idempotent: true,
         }
+    }
+
+    /// Whether it declares all of these magics and codecs.
+    pub fn declares(&self, formats: &[(i8, Codec)]) -> bool {
+        formats
+            .iter()
+            .all(|(magic, codec)| self.magics.contains(magic) && self.codecs.contains(codec))
     }
 
     /// The greeting of batchfuzz's own decoder.

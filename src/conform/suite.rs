@@ -10,6 +10,7 @@ use crate::kafka::catalogue::{Codec, Entry};
 const VARIANTS: u32 = 8;
 
 /// A case of the suite.
+#[non_exhaustive]
 pub struct Named {
     /// Such as `fetch/v2/gzip/count-negative/0` or `fetch/v1/lz4/valid/offset-gaps`.
     pub name: String,

@@ -86,18 +86,73 @@ fn ran_out_of_heap(error: &Refusal) -> bool {
         || text.contains("exceeds VM limit")
 }
 
-/// Starts the built adapter in `directory`, which is `adapters/kafka` in a checkout.
 #[cfg(feature = "process")]
-pub fn start_kafka(
-    directory: &std::path::Path,
-) -> Result<crate::conform::process::Process, crate::conform::Halt> {
-    use crate::conform::process::{Launch, Process};
-    let launch = Launch::new(["java", "@jvm.options", "-jar", "target/kafka-adapter.jar"]);
-    let timeout = std::time::Duration::from_secs(60);
-    Process::start(Launch {
-        directory: Some(directory.into()),
-        timeout,
-        max_memory: 4 << 30,
-        ..launch
-    })
+pub use adapter::{Compared, Kafka, start_kafka};
+
+#[cfg(feature = "process")]
+mod adapter {
+    use std::path::Path;
+    use std::time::Duration;
+
+    use super::{Agreement, Difference, Reply, Verdict};
+    use crate::conform::decoder::Question;
+    use crate::conform::role::{Halt, Patience};
+    use crate::conform::transport::child::{Launch, Program};
+    use crate::kafka::catalogue::Entry;
+
+    /// Kafka's own decoder, behind its adapter.
+    pub struct Kafka(Program);
+
+    /// Starts the built adapter.
+    pub fn start_kafka(directory: &Path) -> Result<crate::conform::process::Process, Halt> {
+        Ok(crate::conform::process::Process(Kafka::start(directory)?.0))
+    }
+
+    impl Kafka {
+        /// Starts the built adapter in `directory`, which is `adapters/kafka` in a checkout.
+        pub fn start(directory: &Path) -> Result<Self, Halt> {
+            let launch = Launch {
+                directory: Some(directory.into()),
+                timeout: Duration::from_secs(60),
+                max_memory: 4 << 30,
+                ..Launch::new(["java", "@jvm.options", "-jar", "target/kafka-adapter.jar"])
+            };
+            Program::start(launch).map(Self)
+        }
+
+        /// The name and version that it gives.
+        pub fn name(&self) -> &str {
+            &self.0.greeting().name
+        }
+
+        /// Its replies to several logs, which are sent without waiting.
+        pub fn ask_all(&mut self, logs: &[(Entry, &[u8])]) -> Result<Vec<Reply>, Halt> {
+            logs.iter().try_for_each(|&(entry, data)| self.0.send(&Question { entry, data }))?;
+            let timeout = self.0.timeout(Patience::Full);
+            logs.iter().map(|_| self.0.wait(timeout)).collect()
+        }
+
+        /// Its reply to each log, and how the verdict that `ours` gives on it compares.
+        pub fn compare_all(
+            &mut self,
+            logs: &[(Entry, &[u8])],
+            mut ours: impl FnMut(Entry, &[u8]) -> Verdict,
+        ) -> Result<Vec<Compared>, Halt> {
+            let compared = |(&(entry, log), kafka): (&(Entry, &[u8]), Reply)| {
+                let ours = ours(entry, log);
+                Compared { agreement: super::compare(&ours, &kafka), ours, kafka }
+            };
+            Ok(logs.iter().zip(self.ask_all(logs)?).map(compared).collect())
+        }
+    }
+
+    /// Both results on one log.
+    pub struct Compared {
+        /// batchfuzz's.
+        pub ours: Verdict,
+        /// Kafka's.
+        pub kafka: Reply,
+        /// How they match, or where they first part.
+        pub agreement: Result<Agreement, Difference>,
+    }
 }

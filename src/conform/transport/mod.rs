@@ -1,5 +1,8 @@
 //! The ways to reach the code under test.
 
+#[cfg(feature = "process")]
+pub mod child;
+pub mod in_process;
 #[cfg(feature = "wire")]
 pub mod live;
 #[cfg(feature = "wire")]
