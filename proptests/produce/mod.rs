@@ -1,1 +1,6 @@
-//! The broker's checks on a produced batch.
+//! A broker's rules, and the commands that are built on them.
+
+#[cfg(feature = "cli")]
+mod cli;
+mod recorded;
+mod rules;

@@ -23,6 +23,8 @@
 
 // What is hidden is public only for the program and for the project's own tools.
 #[doc(hidden)]
+pub mod broker;
+#[doc(hidden)]
 pub mod decoder;
 #[doc(hidden)]
 pub mod failure;

@@ -1,0 +1,3 @@
+//! Tests a broker or a proxy against what Kafka does with produced batches.
+
+pub mod vectors;
