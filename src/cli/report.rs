@@ -101,10 +101,10 @@ fn check_replaceable(option: &str, path: Option<&Path>, sign: &str) -> anyhow::R
 }
 
 /// Gives a file new content, or leaves it as it was. It keeps its mode, and links to it hold.
-pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) || path.starts_with("/dev/stdout") {
-        return fs::OpenOptions::new().append(true).open(path)?.write_all(text.as_bytes());
+        return fs::OpenOptions::new().append(true).open(path)?.write_all(text);
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let directory = path.parent().unwrap_or(&path);
@@ -114,13 +114,13 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }
-    file.write_all(text.as_bytes())?;
+    file.write_all(text)?;
     file.as_file().sync_all()?;
     file.persist(&path).map(drop).map_err(|error| error.error)
 }
 
 fn save(path: &Path, text: String) -> anyhow::Result<()> {
-    replace(path, &(text + "\n")).with_context(|| input::name_of(path))
+    replace(path, (text + "\n").as_bytes()).with_context(|| input::name_of(path))
 }
 
 fn render(name: &str, template: &str, context: &Value) -> anyhow::Result<String> {

@@ -1,25 +1,25 @@
 //! `batchfuzz vectors`: the named suite as files, for tests that run neither Rust nor a JVM.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::BufWriter;
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use batchfuzz::conform::suite;
+use batchfuzz::conform::broker;
+use batchfuzz::conform::suite::{self, Named};
 use batchfuzz::protocol::{Reply, Request};
 use batchfuzz::verdict::Grade;
 use batchfuzz::{Decoder, Entry, Verdict};
 use serde::Serialize;
 
-use crate::{Status, input};
+use crate::{Status, input, report};
 
 /// Larger cases go into a file of their own, which a project may prefer not to commit.
 const MAX_SMALL: usize = 4096;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write one JSON Lines file for each entry and magic
+    /// Where to write one JSON Lines file for each entry and magic, and one for produce requests
     directory: PathBuf,
 }
 
@@ -34,42 +34,42 @@ struct Vector<'a> {
     reply: Reply,
 }
 
+/// The text of each file, by its name.
+#[derive(Default)]
+struct Files {
+    texts: BTreeMap<String, Vec<u8>>,
+    vectors: usize,
+}
+
+impl Files {
+    fn add(&mut self, stem: &str, size: usize, vector: &impl Serialize) -> io::Result<()> {
+        let name = format!("{stem}{}.jsonl", if size > MAX_SMALL { "-large" } else { "" });
+        self.vectors += 1;
+        batchfuzz::protocol::send(self.texts.entry(name).or_default(), vector)
+    }
+}
+
 pub fn run(args: &Args) -> anyhow::Result<Status> {
-    let mut files: BTreeMap<String, Vec<Vector<'_>>> = BTreeMap::new();
-    let (mut suite, mut decoder) = (suite::named(Entry::ALL), Decoder::new());
-    suite.retain(|named| named.case.is_portable());
-    for (named, id) in suite.iter().zip(0..) {
-        let (entry, data) =
-            (named.case.entry, named.case.build().context("the suite builds")?.bytes);
+    let (mut files, mut decoder) = (Files::default(), Decoder::new());
+    let suite = suite::named(Entry::ALL).into_iter().filter(|named| named.case.is_portable());
+    for (Named { name, case, .. }, id) in suite.zip(0..) {
+        let (entry, data) = (case.entry, case.build().context("the suite builds")?.bytes);
         let verdict = Verdict::of(&mut decoder, entry, &data);
-        let stem = named.name.split('/').take(2).collect::<Vec<_>>().join("-");
-        let file = if data.len() > MAX_SMALL {
-            format!("{stem}-large.jsonl")
-        } else {
-            format!("{stem}.jsonl")
-        };
-        let (grade, quirks) =
-            (verdict.grade, verdict.quirks.iter().map(|quirk| quirk.name()).collect());
+        let stem = name.split('/').take(2).collect::<Vec<_>>().join("-");
+        let (size, grade) = (data.len(), verdict.grade);
+        let quirks = verdict.quirks.iter().map(|quirk| quirk.name()).collect();
         let (request, reply) = (Request { id, entry, data }, verdict.into());
-        files.entry(file).or_default().push(Vector {
-            name: &named.name,
-            grade,
-            quirks,
-            request,
-            reply,
-        });
+        files.add(&stem, size, &Vector { name: &name, grade, quirks, request, reply })?;
     }
-    fs::create_dir_all(&args.directory).with_context(|| input::name_of(&args.directory))?;
-    for (name, vectors) in &files {
+    for vector in broker::vectors::all() {
+        let size = vector.requests.records.iter().map(|records| records.0.len()).sum();
+        files.add("produce", size, &vector)?;
+    }
+    for (name, text) in &files.texts {
         let path = args.directory.join(name);
-        let mut file = BufWriter::new(File::create(&path).with_context(|| input::name_of(&path))?);
-        vectors.iter().try_for_each(|vector| batchfuzz::protocol::send(&mut file, vector))?;
+        report::replace(&path, text).with_context(|| input::name_of(&path))?;
     }
-    println!(
-        "Wrote {} vectors to {} files in {}",
-        suite.len(),
-        files.len(),
-        input::name_of(&args.directory)
-    );
+    let (directory, count) = (input::name_of(&args.directory), files.texts.len());
+    println!("Wrote {} vectors to {count} files in {directory}", files.vectors);
     Ok(Status::Clean)
 }

@@ -11,6 +11,9 @@ use crate::kafka::verdict::Verdict;
 
 pub const SEVERAL_BATCHES: &str = "several-batches";
 
+/// The family of a wrong checksum.
+pub const CRC_FAMILY: &str = "crc";
+
 const NONZERO_OFFSET: &str = "nonzero-offset";
 
 /// A feature's name, its test and its rule.
@@ -178,7 +181,7 @@ fn defect(defect: catalogue::Defect) -> Defect {
         SizeBelowMinimum | BadMagic | SizeOverflow | FileSizeBelowMinimum | BatchTooSmall => {
             "frame"
         }
-        CrcMismatch => "crc",
+        CrcMismatch => CRC_FAMILY,
         BadWrapperMagic
         | LegacyLengthField
         | WrapperNullValue
@@ -203,6 +206,10 @@ pub fn drop_implied(features: &mut Features) {
         // A second batch cannot help starting above 0.
         features.remove(NONZERO_OFFSET);
     }
+    if features.contains_key("control") {
+        // Nor can a marker help ending a producer's transaction.
+        features.retain(|name, _| !["producer", "transactional"].contains(name));
+    }
 }
 
 /// The features that may point to a cause, leaving out those that only let it show.
@@ -211,6 +218,7 @@ pub fn topics(features: &Features) -> Vec<&'static str> {
         &[SEVERAL_BATCHES, NONZERO_OFFSET, "several-records", "mixed-magic", "headers", "producer"];
     let topic = |&name: &&'static str| match name {
         "empty-header-value" => Some("empty"),
+        "compressed-empty-batch" => None,
         _ => (!INCIDENTAL.contains(&name)).then_some(name),
     };
     features.keys().filter_map(topic).collect()

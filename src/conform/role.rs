@@ -103,6 +103,17 @@ pub enum Patience {
     Brief,
 }
 
+/// What a caller makes of whatever else it watches while it waits for a reply.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Watch {
+    /// Nothing new.
+    Wait,
+    /// The program is getting on, so the timeout starts again.
+    Progress,
+    /// Stop waiting.
+    GiveUp,
+}
+
 /// Why a probe has no observation.
 #[derive(Debug)]
 pub enum Halt {

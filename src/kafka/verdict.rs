@@ -1,5 +1,6 @@
 //! What a decoder made of a log, in a form that outlives its buffers and can be compared.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -30,13 +31,15 @@ pub struct Verdict {
     pub only_trips: bool,
 }
 
-/// What Kafka's consumer reads, but no broker serves it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What Kafka's consumer reads, but no broker serves it. The oddest sorts last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Unserved {
     /// One v1 wrapper as an old producer sent it, before the broker gave it an offset.
     LoneUnassignedWrapper,
-    /// Such a wrapper among other batches, so that offsets may repeat.
+    /// A producer writes outside the transaction that it has open.
+    WriteBesideTransaction,
+    /// A wrapper at offset 0 among other batches, so that offsets may repeat.
     UnassignedWrapper,
     /// A control batch that is no transaction's marker: it has no producer, or another type.
     StrayControlBatch,
@@ -48,11 +51,21 @@ impl Unserved {
         match self {
             Self::LoneUnassignedWrapper | Self::UnassignedWrapper => "wrapper-offset-zero",
             Self::StrayControlBatch => "stray-control-batch",
+            Self::WriteBesideTransaction => "write-beside-transaction",
         }
     }
 
-    fn of(batch: &decode::Batch<'_>, log: &[u8]) -> Option<Self> {
+    /// `open` holds the producers whose transactions are open.
+    fn of(batch: &decode::Batch<'_>, log: &[u8], open: &mut BTreeSet<i64>) -> Option<Self> {
         let header = &batch.header;
+        match (header.is_control(), header.is_transactional()) {
+            (true, _) if batch.records().len() > 0 => drop(open.remove(&header.producer_id)),
+            (false, true) => drop(open.insert(header.producer_id)),
+            (false, false) if open.contains(&header.producer_id) => {
+                return Some(Self::WriteBesideTransaction);
+            }
+            _ => {}
+        }
         if header.magic == 1 && header.last_offset == 0 && batch.records().any(|r| r.offset > 0) {
             let is_alone = batch.bytes.len() == log.len();
             return Some(if is_alone {
@@ -105,7 +118,7 @@ impl Verdict {
     /// Decodes `log` up to its first error.
     pub fn of(decoder: &mut Decoder, entry: Entry, log: &[u8]) -> Self {
         let mut verdict = Self { next_offset_is_usable: true, ..Self::default() };
-        let mut batches = decoder.batches(entry, log);
+        let (mut batches, mut open) = (decoder.batches(entry, log), BTreeSet::new());
         while let Some(batch) = batches.next_batch() {
             let Ok(batch) = batch.inspect_err(|&error| verdict.error = Some(error)) else { break };
             let (header, control) = (batch.header, batch.header.is_control());
@@ -113,7 +126,7 @@ impl Verdict {
             verdict.next_offset = Some(header.next_offset());
             verdict.next_offset_is_usable =
                 header.magic != 1 || header.last_offset != 0 || batch.decompressed().is_none();
-            verdict.unserved = verdict.unserved.or(Unserved::of(&batch, log));
+            verdict.unserved = verdict.unserved.max(Unserved::of(&batch, log, &mut open));
         }
         verdict.only_trips = verdict.error.is_some_and(|error| only_trips(&error, log));
         verdict.quirks = batches.quirks();
@@ -137,7 +150,7 @@ impl Verdict {
     /// Whether something odd in the log leaves room for decoders to disagree on the records.
     pub fn is_open_to_reading(&self) -> bool {
         self.quirks.iter().any(|quirk| quirk.facts().effect != Effect::Harmless)
-            || self.unserved.is_some_and(|why| why != Unserved::LoneUnassignedWrapper)
+            || self.unserved >= Some(Unserved::UnassignedWrapper)
     }
 }
 

@@ -104,7 +104,7 @@ fn conclude(
             if report.broken.is_some() { "the program is broken" } else { "the run is incomplete" };
         let not_updated = || format!("{} is left as it was", input::name_of(path));
         updated = accepted.context(why).with_context(not_updated).and_then(|(update, after)| {
-            report::replace(path, &update.text).with_context(not_updated)?;
+            report::replace(path, update.text.as_bytes()).with_context(not_updated)?;
             report = after;
             Ok(update.to_string())
         });

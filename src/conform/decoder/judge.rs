@@ -36,7 +36,7 @@ pub fn judge(greeting: &Greeting, trial: &Trial, reading: &Reading) -> Judgement
             vec![Failure::new(Symptom::REFUSES, expected, &actual).saying(&actual)]
         }
         (_, Some(_)) => return allowed(kafka, Response::Refuses),
-        (None, None) => match compare(greeting, kafka, reading) {
+        (None, None) => match compare(greeting, trial, reading) {
             wrong if !wrong.is_empty() && kafka.is_open_to_reading() => {
                 return allowed(kafka, Response::ReadsOtherwise);
             }
@@ -81,7 +81,8 @@ pub fn visible<'a>(greeting: &Greeting, records: &'a [Record]) -> Cow<'a, [Recor
     records.into()
 }
 
-fn compare(greeting: &Greeting, kafka: &Verdict, reading: &Reading) -> Vec<Failure> {
+fn compare(greeting: &Greeting, trial: &Trial, reading: &Reading) -> Vec<Failure> {
+    let kafka = &trial.kafka;
     let (expected, reply) = (visible(greeting, &kafka.records), &reading.reply);
     let is_placed = greeting.reports_next_offset && kafka.next_offset_is_usable;
     // Without a next offset, a caller cannot know that there is more to fetch.
@@ -94,14 +95,15 @@ fn compare(greeting: &Greeting, kafka: &Verdict, reading: &Reading) -> Vec<Failu
         // A wrong next offset follows from these.
         let failure = &mut failures[index];
         *failure = failure.clone().in_this_way(&next_offset);
-        if is_placed && failure.symptom == Symptom::WRONG_RECORD_COUNT {
-            failure.symptom = match reading.pause {
+        if failure.symptom == Symptom::WRONG_RECORD_COUNT {
+            failure.symptom = match reading.pause.filter(|_| is_placed) {
+                _ if reads_into_cut(greeting, trial, expected.len(), given) => failure.symptom.harmless(),
                 Some(Pause::Stuck) => STOPS_SHORT,
                 Some(Pause::Slow) => failure.symptom.harmless(),
                 None => failure.symptom,
             };
         }
-    } else if let Some(first) = first.filter(|_| is_placed) {
+    } else if let Some(first) = first.filter(|first| is_placed && first.len() < given.len()) {
         let actual = format!("{}, and the rest at later fetches", counted(first.len(), "record"));
         let symptom = Symptom::WRONG_RECORD_COUNT.harmless();
         failures.push(Failure::new(symptom, counted(expected.len(), "record"), &actual));
@@ -109,6 +111,17 @@ fn compare(greeting: &Greeting, kafka: &Verdict, reading: &Reading) -> Vec<Failu
         failures.extend(in_next_offset(kafka.next_offset, next_offset, &expected));
     }
     failures
+}
+
+/// Whether all that was given past the `due` records are whole ones from a batch that is cut short.
+fn reads_into_cut(greeting: &Greeting, trial: &Trial, due: usize, given: &[Record]) -> bool {
+    let Some(meant) = (given.len() > due).then(|| trial.as_meant()).flatten() else { return false };
+    let meant = visible(greeting, &meant);
+    let sizes = |record: &Record| {
+        let size = |bytes: &Option<Vec<u8>>| bytes.as_ref().map_or(0, Vec::len);
+        (record.offset, size(&record.key), size(&record.value), record.headers.len())
+    };
+    meant.iter().take(given.len()).map(sizes).eq(given.iter().map(sizes))
 }
 
 fn in_next_offset(

@@ -5,12 +5,12 @@ use super::judge::visible;
 use crate::cases::case::Case;
 use crate::conform::failure::{Failure, Level, Symptom};
 use crate::conform::protocol::{ControlRecords, Greeting, Reply};
-use crate::conform::records;
+use crate::conform::{features, records};
 use crate::kafka::catalogue::{Codec, ErrorId};
 use crate::kafka::decode::head::v2;
-use crate::kafka::decode::{Error, Head};
+use crate::kafka::decode::{Error, Head, frame};
 use crate::kafka::text::counted;
-use crate::kafka::verdict::{Grade, Record, v2_payload};
+use crate::kafka::verdict::{Grade, Record, Verdict, v2_payload};
 
 const DELIVERS_DAMAGE: Symptom = Symptom::new(
     Symptom::ACCEPTS.name,
@@ -27,30 +27,30 @@ pub fn judge(greeting: &Greeting, trial: &Trial, reply: &Reply) -> Vec<Failure> 
     }
     let sound = visible(greeting, &kafka.records);
     let (before, after) = reply.records.split_at(sound.len().min(reply.records.len()));
-    let mut failures = records::compare(&sound, before);
     let is_marker = |given: &Record| {
         kafka.records.iter().any(|record| record.control && record.offset == given.offset)
     };
-    // One that misreads the sound batches may never have come to the bad one.
-    let is_lost = before.len() < sound.len() || after.first().is_some_and(is_marker);
-    if kafka.is_open_to_reading() {
-        failures.clear();
+    // One that misreads the sound batches may never have come to the bad one, and other logs show
+    // that fault.
+    let offset = |record: &Record| record.offset;
+    let is_astray = !before.iter().map(offset).eq(sound.iter().map(offset))
+        || after.first().is_some_and(is_marker);
+    if is_astray || kafka.is_open_to_reading() || offsets_repeat(trial) {
+        return Vec::new();
     }
-    let is_cut = matches!(error.id(), ErrorId::SizeOverflow | ErrorId::RecordTooLarge);
-    if is_lost || (kafka.only_trips && is_cut) {
+    let mut failures = records::compare(&sound, before);
+    if kafka.only_trips && matches!(error.id(), ErrorId::SizeOverflow | ErrorId::RecordTooLarge) {
         return failures;
     }
     let symptom = outcome(greeting, trial, &error, after, reply.next_offset);
     if kafka.only_trips && symptom == Symptom::ACCEPTS {
-        let meant = trial.case.as_ref().and_then(as_meant).filter(|_| !kafka.is_open_to_reading());
-        let meant = meant.filter(|_| error.id() != ErrorId::CodecOpenFailed || !after.is_empty());
         let compare = |meant: Vec<Record>| {
             let meant = visible(greeting, &meant);
             // What follows the batch is judged in logs that Kafka reads to their end.
             let end = meant.len().min(reply.records.len()).min(sound.len() + held(greeting, trial));
             records::compare(&meant[..end], &reply.records[..end])
         };
-        return meant.map_or(failures, compare);
+        return trial.as_meant().map_or(failures, compare);
     }
     let defect = error.defect;
     let expected = format!("an error; Kafka throws {}: {defect}", defect.class());
@@ -64,11 +64,17 @@ pub fn judge(greeting: &Greeting, trial: &Trial, reply: &Reply) -> Vec<Failure> 
     failures
 }
 
-/// The records of a case without its fault.
-fn as_meant(case: &Case) -> Option<Vec<Record>> {
-    let mut case = case.clone();
-    case.log.batches.iter_mut().for_each(|batch| batch.fault = None);
-    Some(case.build()?.predicted.records)
+/// Whether a wrapper at offset 0 has other batches after it. Kafka cannot tell, if it is the bad one.
+fn offsets_repeat(trial: &Trial) -> bool {
+    let batches = trial.case.as_ref().map_or(&[][..], |case| &case.log.batches);
+    matches!(batches, [first, _, ..] if first.unassigned)
+}
+
+/// How many records Kafka would find after the bad batch, if it can be told where that ends.
+fn records_behind(trial: &Trial, error: &Error) -> Option<usize> {
+    let bytes = &trial.bytes[error.batch_position..];
+    let rest = &bytes[frame::next_size(trial.entry, bytes, bytes.len()).ok()??..];
+    Some(features::with_decoder(|decoder| Verdict::of(decoder, trial.entry, rest)).records.len())
 }
 
 /// `after` holds the records that the decoder gave from the bad batch on.
@@ -85,11 +91,10 @@ fn outcome(
     let last_offset = Head(&header).last_offset();
     let next_offset = next_offset.filter(|_| greeting.reports_next_offset);
     let held = held(greeting, trial);
-    // These errors lie in the very offsets, or leave no header to read them from.
-    let has_offsets =
-        !matches!(error.id(), ErrorId::WrapperOffsetTooSmall | ErrorId::NestedCompression)
-            && (last_offset > 0 || Head(&header).is_v2() || held <= 1);
-    let own = after.iter().filter(|record| !has_offsets || record.offset <= last_offset).count();
+    // A decoder may number the bad batch's records wrongly, so no more are taken for later ones
+    // than there are.
+    let later = after.iter().filter(|record| record.offset > last_offset).count();
+    let own = after.len() - later.min(records_behind(trial, error).unwrap_or(later));
     let is_past = own < after.len() || next_offset.is_some_and(|next| next > last_offset);
     match () {
         () if own > 0 && error.id() == ErrorId::CrcMismatch => DELIVERS_DAMAGE,

@@ -44,6 +44,14 @@ impl Trial {
         let kafka = features::with_decoder(|decoder| Verdict::of(decoder, entry, &bytes));
         Self { entry, case, bytes, kafka }
     }
+
+    /// The records of its model, had it no fault and no cut.
+    fn as_meant(&self) -> Option<Vec<Record>> {
+        let mut case = self.case.clone()?;
+        case.log.cut = None;
+        case.log.batches.iter_mut().for_each(|batch| batch.fault = None);
+        Some(case.build()?.predicted.records)
+    }
 }
 
 impl DecoderRole {
@@ -85,7 +93,11 @@ impl Role for DecoderRole {
     }
 
     fn generated(&self, seed: u64) -> Case {
-        self.generator.case_from_seed(seed)
+        let mut case = self.generator.case_from_seed(seed);
+        if !case.is_portable() {
+            case.log.batches.iter_mut().for_each(|batch| batch.fault = None);
+        }
+        case
     }
 
     fn simplest(&self) -> Case {

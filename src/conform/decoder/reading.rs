@@ -67,7 +67,8 @@ fn resume_at(greeting: &Greeting, trial: &Trial, reply: &Reply) -> Option<usize>
     let has_error = trial.kafka.error.is_some();
     let shows = |control: bool| !control || greeting.control_records == ControlRecords::Shown;
     let due = || trial.kafka.records.iter().filter(|record| shows(record.control));
-    let is_short = has_error || reply.records.len() < due().count();
+    let is_behind = greeting.reports_next_offset && reply.next_offset < trial.kafka.next_offset;
+    let is_short = has_error || is_behind || reply.records.len() < due().count();
     if reply.error.is_some() || reply.crash.is_some() || trial.entry != Entry::Fetch || !is_short {
         return None;
     }

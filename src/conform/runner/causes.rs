@@ -2,7 +2,7 @@
 
 use super::ledger::Shape;
 use super::sample::Example;
-use crate::conform::failure::Symptom;
+use crate::conform::failure::{Level, Symptom};
 use crate::conform::features;
 
 /// Shapes that share one of these are one finding.
@@ -18,32 +18,45 @@ enum Clue<'a> {
     Sticks,
 }
 
-fn clue(example: &Example) -> Option<Clue<'_>> {
+fn clues(example: &Example, swallows_all: bool) -> Vec<Clue<'_>> {
     let Example { name, failure, traits, .. } = example;
-    let topics = features::topics(&traits.features);
+    let (symptom, topics) = (failure.symptom, features::topics(&traits.features));
+    let has_topic = traits.defect.is_none() && !topics.is_empty();
+    let topic = has_topic.then_some(Clue::Topic(topics));
     match (&failure.words, traits.defect) {
-        _ if name.is_unrepeatable() => None,
-        _ if failure.symptom == Symptom::STAYS_BROKEN => Some(Clue::Sticks),
-        (Some(words), _) => Some(Clue::Words(failure.symptom, words)),
+        _ if name.is_unrepeatable() => Vec::new(),
+        _ if symptom == Symptom::STAYS_BROKEN => vec![Clue::Sticks],
+        (Some(words), _) if symptom.level == Level::Crash => vec![Clue::Words(symptom, words)],
+        (Some(words), _) => topic.into_iter().chain([Clue::Words(symptom, words)]).collect(),
         // Whether a swallowed error stalls or skips can hang on what follows the bad batch.
-        (None, Some(defect)) if failure.symptom == Symptom::STALLS => {
-            Some(Clue::Family(Symptom::DROPS, defect.family))
+        (None, Some(defect)) if is_swallowed(example) => {
+            vec![Clue::Family(Symptom::DROPS, if swallows_all { "any" } else { defect.family })]
         }
-        (None, Some(defect)) => Some(Clue::Family(failure.symptom, defect.family)),
-        (None, None) => (!topics.is_empty()).then_some(Clue::Topic(topics)),
+        (None, Some(defect)) => vec![Clue::Family(symptom, defect.family)],
+        (None, None) => topic.into_iter().collect(),
     }
+}
+
+fn is_swallowed(example: &Example) -> bool {
+    [Symptom::STALLS.name, Symptom::DROPS.name].contains(&example.failure.symptom.name)
 }
 
 /// The shapes by cause. Causes, and the shapes of each, come worst first and then as found.
 pub fn group(shapes: &[Shape]) -> Vec<Vec<&Shape>> {
+    // A program that finds a wrong CRC and then keeps quiet has one handler for all its errors.
+    let swallows_all = shapes.iter().map(|shape| &shape.example).any(|example| {
+        let is_crc = example.traits.defect.is_some_and(|one| one.family == features::CRC_FAMILY);
+        is_crc && is_swallowed(example)
+    });
     let mut sorted: Vec<_> = shapes.iter().collect();
     sorted.sort_by_key(|shape| shape.example.failure.symptom.level);
     let mut groups: Vec<Vec<&Shape>> = Vec::new();
     for shape in sorted {
-        let own = clue(&shape.example);
-        // Two findings must not have one name.
+        let own = clues(&shape.example, swallows_all);
         let is_kin = |other: &&Shape| {
-            other.example.name == shape.example.name || own.is_some() && clue(&other.example) == own
+            // Two findings must not have one name.
+            other.example.name == shape.example.name
+                || clues(&other.example, swallows_all).iter().any(|clue| own.contains(clue))
         };
         match groups.iter_mut().find(|group| group.iter().any(is_kin)) {
             Some(group) => group.push(shape),

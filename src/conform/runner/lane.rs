@@ -200,7 +200,9 @@ impl<'a, 'r, R: Role> Lane<'a, 'r, R> {
         failure: Failure,
         suspects: Vec<Arc<Sample<R>>>,
     ) -> Result<Vec<Wrong<R>>, Halt> {
-        for suspect in suspects {
+        // Memory builds up over many trials, and to try each again would take long.
+        let depth = if failure.symptom == Symptom::EATS_MEMORY { 1 } else { HISTORY };
+        for suspect in suspects.into_iter().take(depth) {
             let mut failures = self.once(&suspect, Patience::Full, Checkup::Always)?.failures;
             failures.retain(|failure| failure.costly);
             if !failures.is_empty() {

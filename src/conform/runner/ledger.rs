@@ -132,7 +132,9 @@ impl<'a> Ledger<'a> {
     pub fn precedent(&self, case: &CaseId, traits: &Traits, failure: &Failure) -> Option<usize> {
         let is_changed = self.options.known.standing(case, failure) == Standing::Changed;
         self.precedents.iter().position(|one| {
-            one.symptom == failure.symptom && one.is_changed == is_changed && one.stands_for(traits)
+            // A bug that does harm elsewhere is the same bug where it does none.
+            let has_symptom = [one.symptom, one.symptom.harmless()].contains(&failure.symptom);
+            has_symptom && one.is_changed == is_changed && one.stands_for(traits)
         })
     }
 
@@ -169,8 +171,8 @@ impl<'a> Ledger<'a> {
         };
         let (known, shape) = (&self.options.known, &mut self.shapes[shape]);
         let Example { name, traits: small, .. } = &shape.example;
-        if name.is_unrepeatable() && failure.costly {
-            // Which case a leak ends at is a matter of chance.
+        if name.is_unrepeatable() {
+            // Which case a leak or a reused buffer shows in is a matter of chance.
             standing = Standing::Unseen;
         }
         let fits = |one: &FindingName| one == name || (!name.is_unrepeatable() && one.fits(small));

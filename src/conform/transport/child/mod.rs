@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::conform::failure::{Failure, Symptom};
 use crate::conform::protocol::{self, Greeting};
+pub use crate::conform::role::Watch;
 use crate::conform::role::{Halt, Patience};
 use crate::kafka::text::printable;
 use pipes::Running;
@@ -39,17 +40,6 @@ impl Launch {
         let command = command.into_iter().map(Into::into).collect();
         Self { command, directory: None, timeout: Duration::from_secs(5), max_memory: 1 << 30 }
     }
-}
-
-/// What a caller makes of whatever else it watches while it waits for a reply.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Watch {
-    /// Nothing new.
-    Wait,
-    /// The program is getting on, so the timeout starts again.
-    Progress,
-    /// Stop waiting.
-    GiveUp,
 }
 
 /// A program that speaks the protocol. It is started again after a breakdown, and stopped with its
