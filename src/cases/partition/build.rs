@@ -9,7 +9,7 @@ impl Partition {
     /// What the broker holds after the last step. Batches that no writer can make are left out.
     pub fn build(&self) -> Stored {
         let start = self.first_offset.max(0);
-        let stored = Stored {
+        let mut stored = Stored {
             segments: vec![Segment::new(start)],
             log_start: start,
             log_end: start,
@@ -20,6 +20,7 @@ impl Partition {
             producers: Default::default(),
             snapshots: Default::default(),
         };
+        stored.load();
         let mut broker = Broker { stored, writers: self.writers.clone(), leader_epoch: 0, now: 0 };
         self.steps.iter().for_each(|step| broker.play(step));
         broker.stored
@@ -52,8 +53,11 @@ impl Broker {
                 self.leader_epoch += 1;
                 self.stored.start_epoch(self.leader_epoch, self.stored.log_end);
             }
-            (Step::Restart, _) => self.stored.restart(),
-            (&Step::Compact { merge }, _) => self.stored.compact(merge, self.now),
+            (Step::Restart, _) => {
+                self.stored.stop();
+                self.stored.load();
+            }
+            (&Step::Compact { merge }, _) => self.stored.compact(merge),
             (&Step::DeleteRecords(count), _) => self.stored.delete_records(count),
         }
     }
@@ -206,19 +210,26 @@ impl Stored {
     /// What a clean stop leaves behind.
     pub(super) fn stop(&mut self) {
         self.active().index_newest();
-        if self.log_end > self.log_start {
+        if self.log_end > self.snapshots.keys().next_back().map_or(self.log_start, |&last| last) {
             self.snapshots.insert(self.log_end, self.producers.clone());
         }
     }
 
-    fn restart(&mut self) {
-        self.stop();
+    /// What a clean start does to the files.
+    fn load(&mut self) {
         self.active().bytes_since_indexed = 0;
-        let (segments, start, end) = (&self.segments, self.log_start, self.log_end);
-        self.snapshots.retain(|&offset, _| {
-            let names_segment = segments.iter().any(|segment| segment.base_offset == offset);
-            offset > start && (offset == end || names_segment)
-        });
+        let (start, end) = (self.log_start, self.log_end);
+        let bases: Vec<_> = self.segments.iter().map(|segment| segment.base_offset).collect();
+        self.leader_epochs.retain(|entry| entry.1 < end);
+        if start == end {
+            self.producers.clear();
+        }
+        if self.snapshots.is_empty() {
+            let offsets = bases.iter().rev().take(2).chain([&end]).filter(|&&offset| offset > 0);
+            self.snapshots = offsets.map(|&offset| (offset, Default::default())).collect();
+        } else {
+            self.snapshots.retain(|at, _| *at > start && (*at == end || bases.contains(at)));
+        }
     }
 
     fn delete_records(&mut self, count: u32) {

@@ -2,21 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::stored::{Fate, Segment, Stored, StoredBatch};
-use crate::cases::model::{Batch, Packing};
+use super::stored::{AbortedTransaction, Fate, Segment, Stored, StoredBatch};
+use crate::cases::model::{Batch, Packing, Record};
+use crate::kafka::received;
 
-/// Kafka's default for `delete.retention.ms`.
-const DELETE_RETENTION: i64 = 86_400_000;
+/// The delete horizon that the cleaner sets. It has passed by the next time that it runs.
+pub const DELETE_HORIZON: i64 = 1_800_000_000_000;
 
 impl Stored {
     /// Cleans the segments before the one that holds the last stable offset.
-    pub(super) fn compact(&mut self, merge: bool, now: i64) {
+    pub(super) fn compact(&mut self, merge: bool) {
         let holder = self.segments.partition_point(|next| next.base_offset <= self.last_stable) - 1;
         if holder == 0 {
             return;
         }
         let dirty: Vec<_> = self.segments.drain(..holder).collect();
-        let mut pass = Pass::new(&dirty, now);
+        let mut pass = Pass::new(&dirty);
         let mut cleaned: Vec<Segment> = Vec::new();
         for segment in &dirty {
             let last = segment.batches.last().map_or(segment.base_offset, |last| last.last_offset);
@@ -30,7 +31,7 @@ impl Stored {
                 let has_records = batch.transaction.is_some_and(|at| pass.seen.contains(&at));
                 if batch.marker().is_some() && has_records {
                     let ended =
-                        |entry: &&super::AbortedTransaction| entry.last_offset == batch.last_offset;
+                        |entry: &&AbortedTransaction| entry.last_offset == batch.last_offset;
                     into.aborted.extend(segment.aborted.iter().find(ended));
                 }
                 if let Some(kept) = pass.clean(batch, self.must_keep(batch)) {
@@ -46,7 +47,7 @@ impl Stored {
     /// Whether the header stays when no record does: it is its producer's last, or the log's.
     fn must_keep(&self, batch: &StoredBatch) -> bool {
         let is_producers_last = batch.producer().is_some_and(|producer| {
-            let state = &self.producers[&producer.id];
+            let Some(state) = self.producers.get(&producer.id) else { return false };
             match state.last_batch {
                 Some((_, _, last_offset)) => last_offset == batch.last_offset,
                 None => batch.marker().is_some() && producer.epoch == state.epoch,
@@ -61,18 +62,17 @@ struct Pass<'a> {
     latest: HashMap<&'a [u8], i64>,
     /// The transactions of which this pass has met a batch.
     seen: BTreeSet<i64>,
-    horizon: i64,
 }
 
 impl<'a> Pass<'a> {
-    fn new(dirty: &'a [Segment], now: i64) -> Self {
+    fn new(dirty: &'a [Segment]) -> Self {
         let batches = dirty.iter().flat_map(|segment| &segment.batches);
         let data = batches.filter(|batch| batch.marker().is_none() && batch.fate != Fate::Aborted);
         let latest = data
             .flat_map(|batch| &batch.records)
             .filter_map(|record| Some((record.key.as_deref()?, record.offset)))
             .collect();
-        Self { latest, seen: BTreeSet::new(), horizon: now.saturating_add(DELETE_RETENTION) }
+        Self { latest, seen: BTreeSet::new() }
     }
 
     /// What is left of the batch.
@@ -83,7 +83,7 @@ impl<'a> Pass<'a> {
         if !is_marker {
             self.seen.extend(batch.transaction);
         }
-        let stays = |record: &crate::kafka::received::Record| {
+        let stays = |record: &received::Record| {
             if is_marker {
                 return !(spent && expired);
             }
@@ -95,7 +95,7 @@ impl<'a> Pass<'a> {
         for (record, read) in batch.model.records.iter().zip(&batch.records) {
             if stays(read) {
                 let gap = (read.offset - next) as u32;
-                model.records.push(crate::cases::model::Record { gap, ..record.clone() });
+                model.records.push(Record { gap, ..record.clone() });
                 next = read.offset + 1;
             }
         }
@@ -107,7 +107,12 @@ impl<'a> Pass<'a> {
             next += 1;
         } else if model.magic == 2 && !expired {
             let has_tombstone = !is_marker && model.records.iter().any(|kept| kept.value.is_none());
-            model.delete_horizon = (spent || has_tombstone).then_some(self.horizon);
+            model.delete_horizon = (spent || has_tombstone).then_some(DELETE_HORIZON);
+        }
+        let is_rewritten = model.records.len() < batch.records.len()
+            || model.delete_horizon != batch.model.delete_horizon;
+        if let Some(time) = model.append_time.filter(|_| is_rewritten) {
+            model.records.iter_mut().for_each(|record| record.timestamp = time);
         }
         model.tail_gap = (batch.last_offset + 1 - next) as u32;
         let kept = StoredBatch::encode(model, batch.base_offset, batch.max_timestamp).pop()?;

@@ -1,7 +1,8 @@
 //! A model of a whole partition: producers, transactions, compaction and segments.
 //!
 //! A [`Partition`] lists what happened. Building it gives what the broker then holds, and what it
-//! answers to any fetch.
+//! answers to any fetch. [`Stored::directory`] gives its files, and [`Damaged`] spoils them as
+//! disks and crashes do.
 //!
 //! ```
 //! use batchfuzz::model::{Batch, Record};
@@ -18,11 +19,20 @@
 
 mod build;
 mod compact;
+mod damage;
+mod damaged;
+mod files;
 mod generate;
 mod model;
+mod named;
 mod shrink;
 mod stored;
 
+#[doc(hidden)]
+pub use compact::DELETE_HORIZON;
+pub use damage::{Damage, DamageKind};
+pub use damaged::Damaged;
+pub use files::{Directory, Files, Stop};
 pub use generate::Settings;
 pub use model::{Partition, Step, Writer, WriterKind};
 pub use stored::{AbortedTransaction, Fate, Fetched, Segment, Stored, StoredBatch};

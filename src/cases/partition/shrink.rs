@@ -2,6 +2,7 @@
 
 use super::model::{Partition, Step, Writer};
 use crate::cases::model::{Batch, Packing, Record};
+use crate::cases::shrink::removals;
 
 impl Partition {
     /// The smallest partition found that `fails` holds for. It must hold for `self`.
@@ -98,10 +99,4 @@ pub(crate) fn descend<T>(
             None => from = 0,
         }
     }
-}
-
-/// The halves of a list of `length`, then its quarters and so on.
-fn removals(length: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let runs = (1..=length.max(1).ilog2()).map(move |level| length >> level);
-    runs.flat_map(move |run| (0..length).step_by(run).map(move |at| at..length.min(at + run)))
 }

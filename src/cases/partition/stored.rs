@@ -266,7 +266,10 @@ impl Stored {
         }
         // The broker does not parse what it sends. It bounds the offsets by the next index entry.
         let end = batches[0].position + bytes.len();
-        let indexed = segment.offset_index.iter().find(|entry| entry.1 >= end).map(|entry| entry.0);
+        // Its search passes over the first entry when that lies exactly at the end.
+        let mut entries = segment.offset_index.iter().enumerate();
+        let indexed = entries.find(|&(slot, entry)| entry.1 >= end + usize::from(slot == 0));
+        let indexed = indexed.map(|(_, entry)| entry.0);
         let next_segment = self.segments.get(place + 1).map(|next| next.base_offset);
         let bound = indexed.or(next_segment).unwrap_or(self.log_end);
         Some(Fetched { bytes, aborted: self.aborted_between(offset, bound) })

@@ -1,1 +1,9 @@
-//! What the `partition` fuzz target asserts.
+//! What must hold of `check` and `repair` on a damaged partition.
+
+mod served;
+mod specimen;
+mod witness;
+
+pub use served::{Answer, Question, Start, Verdict};
+pub use specimen::Specimen;
+pub use witness::Hidden;

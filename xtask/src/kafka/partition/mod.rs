@@ -1,5 +1,10 @@
 //! Compares the partition layer with Kafka.
 
-pub fn run(_plan: &super::Plan) -> anyhow::Result<bool> {
-    anyhow::bail!("the partition layer has no judge yet")
+mod written;
+
+use super::judge::Judge;
+
+pub fn run(plan: &super::Plan) -> anyhow::Result<bool> {
+    let mut judge = Judge::start(&["-XX:TieredStopAtLevel=1"], "batchfuzz.LogJudge")?;
+    written::agree(&mut judge, plan.seed..plan.seed + plan.cases.unwrap_or(100))
 }

@@ -1,0 +1,161 @@
+//! A damaged partition as bytes, with the truth about what it held. It outlives any generator.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cases::partition::{Damaged, Directory, Fate, Segment, Stop, StoredBatch};
+use crate::kafka::received::Record;
+
+/// A record as its offset and its [`digest`].
+pub type Served = (i64, u32);
+
+/// The files of a partition before and after damage, and what was written to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Specimen {
+    /// What was done to the files, a line for each damage, each starting with its kind.
+    pub damage: Vec<String>,
+    /// The topic's `index.interval.bytes`.
+    pub index_interval: usize,
+    /// Before the damage.
+    pub log_start: i64,
+    /// Before the damage.
+    pub log_end: i64,
+    /// Before the damage.
+    pub last_stable: i64,
+    pub(super) cleaned_to: Option<i64>,
+    pub(super) batches: Vec<Original>,
+    /// The files before the damage.
+    pub sound: Directory,
+    /// The files after it.
+    pub damaged: Directory,
+    /// If the broker had not stopped, the sound files as a clean stop would have left them.
+    pub(super) stopped: Option<Directory>,
+}
+
+/// A batch as it was written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Original {
+    pub file: String,
+    pub position: usize,
+    pub size: usize,
+    pub base_offset: i64,
+    pub last_offset: i64,
+    pub magic: i8,
+    pub max_timestamp: i64,
+    pub producer: Option<i64>,
+    pub transaction: Option<i64>,
+    pub marker: bool,
+    pub fate: Fate,
+    /// Each with its timestamp.
+    pub records: Vec<(Served, i64)>,
+    /// Where the damaged file has all its bytes, if it does. Then the batch was spared.
+    pub spared_at: Option<usize>,
+}
+
+/// The CRC-32C of the timestamp, the key and the value, as Kafka's judge takes it.
+pub(super) fn digest(timestamp: i64, key: Option<&[u8]>, value: Option<&[u8]>) -> u32 {
+    let parts = [key, value].into_iter().flatten();
+    parts.fold(crc32c::crc32c(&timestamp.to_be_bytes()), crc32c::crc32c_append)
+}
+
+impl Specimen {
+    /// Builds the partition and damages its files.
+    pub fn of(case: &Damaged) -> Self {
+        let stored = case.partition.build();
+        let sound = stored.directory(case.stop);
+        let (damaged, damage) = case.apply(&stored, &sound);
+        let originals = |segment: &Segment| -> Vec<_> {
+            segment.batches.iter().map(|batch| Original::of(segment, batch, &damaged)).collect()
+        };
+        Self {
+            damage,
+            index_interval: case.partition.index_interval,
+            log_start: stored.log_start,
+            log_end: stored.log_end,
+            last_stable: stored.last_stable,
+            cleaned_to: stored.cleaned_to,
+            batches: stored.segments.iter().flat_map(originals).collect(),
+            stopped: (case.stop != Stop::Clean).then(|| stored.directory(Stop::Clean)),
+            sound,
+            damaged,
+        }
+    }
+
+    /// The names of the kinds of damage done.
+    pub fn kinds(&self) -> impl Iterator<Item = &str> {
+        self.damage.iter().filter_map(|line| line.split(':').next())
+    }
+
+    /// The records of the batch that a read_committed consumer got before the damage.
+    pub(super) fn visible<'a>(&self, batch: &'a Original) -> impl Iterator<Item = Served> + 'a {
+        let shown = batch.is_deliverable() && batch.base_offset < self.last_stable;
+        let log_start = self.log_start;
+        batch.served().filter(move |record| shown && record.0 >= log_start)
+    }
+
+    /// All that a read_committed consumer got before the damage.
+    pub(super) fn all_visible(&self) -> impl Iterator<Item = Served> {
+        self.batches.iter().flat_map(|batch| self.visible(batch))
+    }
+
+    /// The batches that the damage touched.
+    pub(super) fn struck(&self) -> impl Iterator<Item = &Original> {
+        self.batches.iter().filter(|batch| batch.spared_at.is_none())
+    }
+
+    /// The batch's bytes as written, and what now lies in their place, which can be shorter.
+    pub(super) fn before_and_after(&self, batch: &Original) -> (&[u8], &[u8]) {
+        let after = self.damaged.files.get(&batch.file).and_then(|it| it.get(batch.position..));
+        let after = after.unwrap_or_default();
+        let before = &self.sound.files[&batch.file][batch.position..][..batch.size];
+        (before, &after[..after.len().min(batch.size)])
+    }
+
+    /// Whether the file is as the broker left it.
+    pub(super) fn is_untouched(&self, name: &str) -> bool {
+        self.sound.files.get(name) == self.damaged.files.get(name)
+            && self.sound.log_dir.get(name) == self.damaged.log_dir.get(name)
+    }
+
+    /// Whether the cleaner has been over the batch, so that gaps beside it are normal.
+    pub(super) fn is_compacted(&self, batch: &Original) -> bool {
+        self.cleaned_to.is_some_and(|cleaned_to| batch.base_offset < cleaned_to)
+    }
+}
+
+impl Original {
+    fn of(segment: &Segment, batch: &StoredBatch, damaged: &Directory) -> Self {
+        let file = segment.file("log");
+        let now = damaged.files.get(&file).map_or(&[][..], |bytes| bytes);
+        let in_place = now.get(batch.position..).is_some_and(|rest| rest.starts_with(&batch.bytes));
+        let summary = |record: &Record| {
+            let digest = digest(record.timestamp, record.key.as_deref(), record.value.as_deref());
+            ((record.offset, digest), record.timestamp)
+        };
+        Self {
+            file,
+            position: batch.position,
+            size: batch.bytes.len(),
+            base_offset: batch.base_offset,
+            last_offset: batch.last_offset,
+            magic: batch.model.magic,
+            max_timestamp: batch.max_timestamp,
+            producer: batch.producer().map(|producer| producer.id),
+            transaction: batch.transaction,
+            marker: batch.marker().is_some(),
+            fate: batch.fate,
+            records: batch.records.iter().map(summary).collect(),
+            spared_at: in_place
+                .then_some(batch.position)
+                .or_else(|| memchr::memmem::find(now, &batch.bytes)),
+        }
+    }
+
+    /// Whether a read_committed consumer may ever get its records.
+    pub fn is_deliverable(&self) -> bool {
+        !self.marker && matches!(self.fate, Fate::Plain | Fate::Committed)
+    }
+
+    pub fn served(&self) -> impl Iterator<Item = Served> {
+        self.records.iter().map(|record| record.0)
+    }
+}

@@ -1,0 +1,178 @@
+//! What the damaged files still tell, and the damage that none of them can show.
+
+use std::collections::BTreeSet;
+
+use super::specimen::{Original, Specimen};
+
+/// Damage after which the files are such as a healthy broker could have left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hidden {
+    /// The broker had not stopped, and lost writes that no checkpoint or index yet knew of.
+    UnrecordedTail,
+    /// Whole batches are gone where the cleaner has been, and no index names them.
+    CompactedBatches,
+    /// An offset moved within a gap that the cleaner left, and no index names it.
+    MovedInGap,
+    /// The oldest segment is gone with its indexes, as after retention or tiering.
+    OldestSegment,
+    /// The checkpoint of the log start is gone, or holds another offset of the log.
+    LogStart,
+}
+
+const EPOCHS: &str = "leader-epoch-checkpoint";
+const LOG_START: &str = "log-start-offset-checkpoint";
+
+fn number(bytes: &[u8]) -> i64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | i64::from(byte))
+}
+
+/// The offset that a checkpoint holds for the partition.
+fn checkpointed(file: &[u8]) -> Option<i64> {
+    str::from_utf8(file).ok()?.strip_prefix("0\n1\nt 0 ")?.strip_suffix('\n')?.parse().ok()
+}
+
+/// The offset in the name of a segment's file or of a snapshot.
+fn named_offset(name: &str) -> Option<i64> {
+    name.get(..20)?.parse().ok()
+}
+
+impl Specimen {
+    /// The offsets that the untouched indexes name, each with its segment's base offset and,
+    /// in an offset index, its position.
+    fn indexed(&self) -> impl Iterator<Item = (i64, i64, Option<usize>)> {
+        let untouched = self.damaged.files.iter().filter(|(name, _)| self.is_untouched(name));
+        untouched.flat_map(|(name, bytes)| {
+            let base = named_offset(name).unwrap_or_default();
+            let entries = |size| bytes.chunks(size).filter(|entry| entry.iter().any(|&it| it != 0));
+            match name.rsplit('.').next() {
+                Some("index") => entries(8)
+                    .map(|it| (base, base + number(&it[..4]), Some(number(&it[4..]) as usize)))
+                    .collect(),
+                Some("timeindex") => {
+                    entries(12).map(|it| (base, base + number(&it[8..]), None)).collect()
+                }
+                Some("txnindex") => {
+                    entries(34).map(|it| (base, number(&it[18..26]), None)).collect()
+                }
+                _ => Vec::new(),
+            }
+        })
+    }
+
+    /// The highest log end that anything but the batches themselves tells.
+    fn recorded_end(&self) -> i64 {
+        let checkpoints = self.damaged.log_dir.iter().filter(|(name, _)| self.is_untouched(name));
+        let checkpoints = checkpoints.filter_map(|(_, file)| checkpointed(file));
+        let names = self.damaged.files.keys().filter_map(|name| named_offset(name));
+        let indexed = self.indexed().map(|(_, offset, _)| offset + 1);
+        checkpoints.chain(names).chain(indexed).max().unwrap_or_default()
+    }
+
+    /// The highest log end that any file still tells.
+    pub(super) fn told_end(&self) -> i64 {
+        let spared = self.batches.iter().rfind(|batch| batch.spared_at.is_some());
+        self.recorded_end().max(spared.map_or(0, |batch| batch.last_offset + 1))
+    }
+
+    /// The kind of damage that no file can show, if this partition has such.
+    pub fn hidden(&self) -> Option<Hidden> {
+        let struck: Vec<_> = self.struck().collect();
+        if struck.is_empty() {
+            return self.has_other_log_start().then_some(Hidden::LogStart);
+        }
+        let compacted = struck.iter().all(|batch| self.is_compacted(batch));
+        if self.lost_unrecorded_tail(&struck) {
+            Some(Hidden::UnrecordedTail)
+        } else if self.lost_oldest_segment(&struck) {
+            Some(Hidden::OldestSegment)
+        } else if !compacted || self.is_indexed(&struck) {
+            None
+        } else if struck.iter().all(|batch| self.holds_only_whole_batches(&batch.file)) {
+            Some(Hidden::CompactedBatches)
+        } else {
+            struck.iter().all(|batch| self.moved_in_gap(batch)).then_some(Hidden::MovedInGap)
+        }
+    }
+
+    fn has_other_log_start(&self) -> bool {
+        !self.is_untouched(LOG_START)
+            && self.checkpointed_start().is_none_or(|start| start <= self.log_end)
+    }
+
+    fn is_gone_with_indexes(&self, log: &str) -> bool {
+        let of_segment = |name: &String| name[..].starts_with(&log[..20]);
+        !self.damaged.files.keys().any(|name| of_segment(name) && !name.ends_with(".snapshot"))
+    }
+
+    fn lost_unrecorded_tail(&self, struck: &[&Original]) -> bool {
+        let first = struck[0];
+        let is_cut_or_zeroed = |now: &Vec<u8>| {
+            let written = now.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            self.sound.files[&first.file].starts_with(&now[..written])
+        };
+        let now = self.damaged.files.get(&first.file);
+        !self.damaged.is_stopped()
+            && first.base_offset >= self.told_end()
+            && now.map_or(self.is_gone_with_indexes(&first.file), is_cut_or_zeroed)
+    }
+
+    fn lost_oldest_segment(&self, struck: &[&Original]) -> bool {
+        let oldest = self.sound.files.keys().find(|name| name.ends_with(".log"));
+        struck.iter().all(|batch| Some(&batch.file) == oldest)
+            && self.is_gone_with_indexes(&struck[0].file)
+            && self.first_base_offset().is_some_and(|base| !self.epochs_start_below(base))
+    }
+
+    fn first_base_offset(&self) -> Option<i64> {
+        named_offset(self.damaged.files.keys().find(|name| name.ends_with(".log"))?)
+    }
+
+    /// Retention trims the leader epochs to the log start. Tiered storage does not, but it always
+    /// has a checkpoint of the log start.
+    fn epochs_start_below(&self, offset: i64) -> bool {
+        let first_start = || {
+            let epochs = str::from_utf8(self.damaged.files.get(EPOCHS)?).ok()?;
+            epochs.lines().nth(2)?.split(' ').nth(1)?.parse::<i64>().ok()
+        };
+        self.checkpointed_start().is_none() && first_start().is_some_and(|start| start < offset)
+    }
+
+    fn checkpointed_start(&self) -> Option<i64> {
+        checkpointed(self.damaged.log_dir.get(LOG_START)?)
+    }
+
+    /// Whether an index names one of the batches, or the old place of one that has moved.
+    fn is_indexed(&self, struck: &[&Original]) -> bool {
+        let moved =
+            self.batches.iter().filter(|it| it.spared_at.is_some_and(|at| at != it.position));
+        let moved: BTreeSet<_> = moved.map(|batch| batch.last_offset).collect();
+        self.indexed().any(|(_, offset, position)| {
+            struck.iter().any(|batch| batch.last_offset == offset)
+                || (position.is_some() && moved.contains(&offset))
+        })
+    }
+
+    fn holds_only_whole_batches(&self, log: &str) -> bool {
+        let spared = self.batches.iter().filter(|it| it.file == log && it.spared_at.is_some());
+        match self.damaged.files.get(log) {
+            Some(now) => now.len() == spared.map(|batch| batch.size).sum::<usize>(),
+            None => self.is_gone_with_indexes(log),
+        }
+    }
+
+    fn moved_in_gap(&self, batch: &Original) -> bool {
+        let (before, after) = self.before_and_after(batch);
+        if after.get(8..) != Some(&before[8..]) {
+            return false;
+        }
+        let shift = number(&after[..8]).saturating_sub(number(&before[..8]));
+        let others = self.batches.iter().filter(|other| other.base_offset != batch.base_offset);
+        let taken = others.flat_map(|other| [other.base_offset - 1, other.last_offset]);
+        let bases = self.sound.files.keys().filter(|name| name.ends_with(".log"));
+        let bounds = bases.filter_map(|name| Some(named_offset(name)? - 1));
+        // No neighbour and no segment boundary may lie between its old place and its new one.
+        let swept = batch.base_offset.saturating_add(shift.min(0))
+            ..batch.last_offset.saturating_add(shift.max(0));
+        !taken.chain(bounds).any(|edge| swept.contains(&edge))
+    }
+}
