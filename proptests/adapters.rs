@@ -204,7 +204,10 @@ fn a_report_of_the_first_release_opens_and_is_never_written_over() {
     assert!(ran.status == 2 && ran.err.contains("would write over"), "{}", ran.err);
     assert_eq!(fs::read_to_string(directory.path().join("a.json")).unwrap(), OLD);
     for _ in 0..2 {
-        assert_eq!(run_in(directory.path(), &["report", "--html", "r.html", "a.json"], b"").status, 0);
+        assert_eq!(
+            run_in(directory.path(), &["report", "--html", "r.html", "a.json"], b"").status,
+            0
+        );
     }
     let page = fs::read_to_string(directory.path().join("r.html")).unwrap();
     let places = ["Findings by level", "append-time", "Cases passed"].map(|text| page.find(text));

@@ -73,14 +73,15 @@ fn check_reads_a_log_directory_and_goes_on_past_trouble() {
     fs::create_dir(directory.path().join("topic-0")).unwrap();
     for (name, bytes) in [
         (
-            "topic-0/00000000000000000000.log",
+            "topic-0/search.index.updates-0.log",
             [sound.clone(), faulted("count-negative", 2, Codec::Gzip)].concat(),
         ),
-        ("topic-0/00000000000000000200.log", Vec::new()),
-        ("topic-0/00000000000000000000-0000000001.checkpoint", sound.clone()),
-        ("topic-0/00000000000000000000.index", vec![0; 80]),
+        ("topic-0/00000000000000000200.log.deleted", Vec::new()),
+        ("topic-0/00000000000000000000.index.bak", vec![0; 80]),
+        ("topic-0/.DS_Store", vec![0, 0, 0, 1, 66]),
         ("topic-0/00000000000000000000.snapshot.deleted", vec![0, 1, 9]),
-        ("topic-0/leader-epoch-checkpoint", b"0\n1\n0 0\n".into()),
+        ("topic-0/the-00000000000000000000-0000000001.checkpoint", sound.clone()),
+        ("topic-0/zeros", [sound.clone(), vec![0; 80]].concat()),
         ("server.log", b"[2027-01-01] INFO started\n".into()),
     ] {
         fs::write(directory.path().join(name), bytes).unwrap();
@@ -88,14 +89,14 @@ fn check_reads_a_log_directory_and_goes_on_past_trouble() {
     let ran = run_in(directory.path(), &["check", "--json", "--jobs=1", "."], b"");
     let [error, note] = &objects(&ran.out)[..] else { panic!("{}", ran.out) };
     let wanted = json!({
-        "file": "./topic-0/00000000000000000000.log", "position": 70, "id": "negative-count", "severity": "error",
+        "file": "./topic-0/search.index.updates-0.log", "position": 70, "id": "negative-count", "severity": "error",
         "class": "InvalidRecordException", "message": "Found invalid record count -1 in magic v2 batch",
         "field": "record count", "field_position": 127, "first_offset": "100", "last_offset": "102", "seek_to": null,
     });
     wanted.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&error[key], value));
-    assert_eq!((ran.status, &note["id"]), (1, &json!("empty-file")));
+    assert_eq!((ran.status, &note["id"]), (1, &json!("zero-tail")));
     assert!(
-        ran.err.contains("Checked 3 files") && ran.err.contains("Passed over 4"),
+        ran.err.contains("Checked 3 files") && ran.err.contains("Passed over 5"),
         "{}",
         ran.err
     );

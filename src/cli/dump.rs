@@ -5,17 +5,17 @@ use std::io::{self, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use batchfuzz::Decoder;
 use batchfuzz::decode::{Batch, Record};
-use batchfuzz::diagnose::{Event, Severity};
+use batchfuzz::diagnose::{Event, FileRole, Severity};
 use batchfuzz::text::{counted, printable};
 
-use crate::{Status, finding, input, is_closed_pipe};
+use crate::{Status, finding, input, is_closed_pipe, listing};
 
 const FLUSH_AT: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    paths: input::Paths,
+    paths: listing::Paths,
     /// Print a JSON object for each batch and each record, with bytes in base64
     #[arg(long)]
     json: bool,
@@ -26,12 +26,16 @@ pub struct Args {
 
 pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
     let (mut listing, mut decoder, mut status) =
-        (input::list(&args.paths), Decoder::with_limit(limit), Status::Clean);
+        (listing::list(&args.paths), Decoder::with_limit(limit), Status::Clean);
     let mut out = Output { held: Vec::with_capacity(2 * FLUSH_AT), failure: None };
-    for (path, _) in &listing.logs {
+    let logs = Vec::from_iter(listing.files.iter().filter(|file| file.role != FileRole::SideFile));
+    if let (true, Some(file)) = (logs.is_empty(), listing.files.first()) {
+        listing.problems.push((file.path.clone(), "it is no segment; `check` reads it".into()));
+    }
+    for listing::Found { path, .. } in &logs {
         let (name, file_json) =
             (input::name_of(path), serde_json::to_string(&path.to_string_lossy())?);
-        if !args.json && listing.logs.len() > 1 {
+        if !args.json && logs.len() > 1 {
             writeln!(out.held, "file {name}")?;
         }
         let mut visit = |event: Event<'_>| match event {

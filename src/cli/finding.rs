@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use batchfuzz::decode::Position;
 use batchfuzz::diagnose::Finding;
 use batchfuzz::text::counted;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const WIDTH: usize = 100;
 
@@ -15,6 +15,7 @@ pub fn write_item(out: &mut impl Write, label: &str, text: &str) -> io::Result<(
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(&first)
         .subsequent_indent("           ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .break_words(false);
     writeln!(out, "{}", textwrap::fill(text, options))
 }
@@ -25,6 +26,12 @@ fn message(finding: &Finding, file: &str) -> Option<String> {
 }
 
 pub fn write_text(out: &mut impl Write, file: &str, finding: &Finding) -> io::Result<()> {
+    write_facts(out, file, finding)?;
+    write_advice(out, file, finding)
+}
+
+/// What sets this finding apart from others of its kind.
+pub fn write_facts(out: &mut impl Write, file: &str, finding: &Finding) -> io::Result<()> {
     let Finding { severity, id, position, size, .. } = finding;
     writeln!(
         out,
@@ -32,6 +39,10 @@ pub fn write_text(out: &mut impl Write, file: &str, finding: &Finding) -> io::Re
         severity.name(),
         counted(size, "byte")
     )?;
+    if finding.container.is_some() {
+        // What Kafka would throw says nothing of the log inside.
+        return write_item(out, "detail", &detail(finding).unwrap_or_default());
+    }
     if let (Some(error), Some(message)) = (finding.error, message(finding, file)) {
         // On one line, so that it can be searched for.
         writeln!(out, "  kafka    {}: {message}", error.defect.class())?;
@@ -58,12 +69,39 @@ pub fn write_text(out: &mut impl Write, file: &str, finding: &Finding) -> io::Re
             &offsets.into_iter().chain(seek).collect::<Vec<_>>().join("; "),
         )?;
     }
-    write_item(out, "meaning", finding.meaning)?;
-    write_item(out, "remedy", finding.remedy)
+    detail(finding).map_or(Ok(()), |detail| write_item(out, "detail", &detail))
 }
 
-pub fn write_json(out: &mut impl Write, file: &str, finding: &Finding) -> io::Result<()> {
-    let decimal = |offset: Option<i64>| offset.map(|offset| offset.to_string());
+pub fn write_advice(out: &mut impl Write, file: &str, finding: &Finding) -> io::Result<()> {
+    write_item(out, "meaning", finding.meaning)?;
+    write_item(out, "remedy", &remedy(finding, file))
+}
+
+fn detail(finding: &Finding) -> Option<String> {
+    let container = finding.container.as_ref().map(ToString::to_string);
+    let flip = finding.bit_flip.map(|flip| format!("{flip} `repair --mend-bits` flips it back."));
+    let sentences = Vec::from_iter([container, finding.detail.clone(), flip].into_iter().flatten());
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn remedy(finding: &Finding, file: &str) -> String {
+    let Some(container) = &finding.container else { return finding.remedy.into() };
+    let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
+    container.remedy().replace("FILE", &shlex::try_quote(&file).unwrap_or("FILE".into()))
+}
+
+/// A 64-bit number as JSON has it here, since many parsers would round it.
+pub fn decimal(number: impl Into<Option<i64>>) -> Option<String> {
+    number.into().map(|number| number.to_string())
+}
+
+/// `restart` is what the next start would do with the file's partition.
+pub fn write_json(
+    out: &mut impl Write,
+    file: &str,
+    finding: &Finding,
+    restart: &Value,
+) -> io::Result<()> {
     let (in_file, decompressed) = match finding.error.map(|error| error.position) {
         _ if finding.true_size.is_some() => (Some(finding.position + 8), None),
         Some(Position::Input(at)) => (Some(at as u64), None),
@@ -86,7 +124,13 @@ pub fn write_json(out: &mut impl Write, file: &str, finding: &Finding) -> io::Re
         "last_offset": decimal(finding.offsets.as_ref().map(|offsets| *offsets.end())),
         "seek_to": decimal(finding.seek_to),
         "meaning": finding.meaning,
-        "remedy": finding.remedy,
+        "remedy": remedy(finding, file),
+        "detail": detail(finding),
+        "held_marker": finding.held_marker,
+        "bit_flip": finding.bit_flip.map(|flip| {
+            json!({"position": flip.position, "bit": flip.bit, "false_match_one_in": flip.false_match_one_in})
+        }),
+        "restart": restart,
     });
     writeln!(out, "{object}")
 }

@@ -6,10 +6,12 @@ mod dump;
 mod explain;
 mod finding;
 mod input;
+mod listing;
 mod lookup;
 mod produce;
 mod repair;
 mod report;
+mod restart;
 mod starter;
 mod vectors;
 
@@ -36,7 +38,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Find every damaged range in segments, crash files or a broker's log directory
+    /// Find the damage in a partition, a broker's log directory, segments or crash files
     Check(check::Args),
     /// Write a sound copy of a damaged partition
     Repair(repair::Args),

@@ -31,9 +31,6 @@ pub struct Args {
     /// Judge each file as one partition's records in a produce request
     #[arg(long)]
     pub produce: bool,
-    /// The topic's cleanup.policy includes compact
-    #[arg(long)]
-    compacted: bool,
     /// The topic's max.message.bytes [default: 1048588]
     #[arg(long, value_name = "BYTES", value_parser = value_parser!(u32).range(..=JAVA_INT))]
     max_message_bytes: Option<u32>,
@@ -94,14 +91,14 @@ fn parse_version(text: &str) -> Result<i16, String> {
 }
 
 impl Args {
-    fn settings(&self) -> Settings {
+    fn settings(&self, compacted: bool) -> Settings {
         fn set<T>(setting: &mut T, given: Option<T>) {
             if let Some(given) = given {
                 *setting = given;
             }
         }
         let mut settings = Settings::default();
-        settings.compacted = self.compacted;
+        settings.compacted = compacted;
         settings.names_transaction = !self.no_transactional_id;
         set(&mut settings.max_message_bytes, self.max_message_bytes);
         set(&mut settings.max_decompressed_bytes, self.max_decompressed_message_bytes);
@@ -145,8 +142,14 @@ struct Totals {
     findings: [u64; 3],
 }
 
-pub fn run(args: &Args, paths: &[PathBuf], json: bool, limit: usize) -> anyhow::Result<Status> {
-    let (settings, now) = (args.settings(), args.now.unwrap_or_else(produce::now));
+pub fn run(
+    args: &Args,
+    compacted: bool,
+    paths: &[PathBuf],
+    json: bool,
+    limit: usize,
+) -> anyhow::Result<Status> {
+    let (settings, now) = (args.settings(compacted), args.now.unwrap_or_else(produce::now));
     let (mut leader, mut decoder) = (Leader::new(settings), Decoder::with_limit(limit));
     let (mut totals, mut out) = (Totals::default(), io::stdout().lock());
     for path in paths {

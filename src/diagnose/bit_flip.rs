@@ -3,6 +3,7 @@
 //! The stored and the computed CRC differ by the CRC of the damage alone, and each bit of a batch
 //! leaves another such difference.
 
+use std::fmt;
 use std::ops::Range;
 
 use super::polynomial::Polynomial;
@@ -10,7 +11,7 @@ use crate::kafka::catalogue::ErrorId;
 use crate::kafka::decode::head::v2;
 use crate::kafka::decode::{Error, Position};
 
-/// The one bit whose flipping makes a batch's CRC hold.
+/// The one bit whose flipping makes a batch's CRC hold. It displays as two sentences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BitFlip {
@@ -61,5 +62,13 @@ impl BitFlip {
         if let Some(byte) = index.and_then(|index| bytes.get_mut(index)) {
             *byte ^= 1 << self.bit;
         }
+    }
+}
+
+impl fmt::Display for BitFlip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { position, bit, false_match_one_in: odds } = self;
+        write!(f, "One flipped bit explains the CRC: bit {bit} of byte {position}. ")?;
+        write!(f, "Other damage passes for one bit at most once in {odds} times.")
     }
 }

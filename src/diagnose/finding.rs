@@ -2,17 +2,20 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::kafka::catalogue::{ErrorId, Quirk, Topic, catalogue, replicate_again};
+use super::bit_flip::BitFlip;
+use super::condition::Condition;
+use super::container::Container;
+use crate::kafka::catalogue::{ErrorId, Quirk};
 use crate::kafka::decode::{Error, Field};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// Nothing is damaged.
+    /// Kafka loses nothing.
     Note,
-    /// Kafka reads the batch, but records may be lost or wrong.
+    /// Kafka reads on, but what it serves may be incomplete or wrong.
     Warning,
-    /// Kafka cannot read the range.
+    /// Kafka cannot read the range, or records are lost.
     Error,
 }
 
@@ -24,74 +27,6 @@ impl Severity {
             Self::Warning => "warning",
             Self::Error => "error",
         }
-    }
-}
-
-/// One row of the catalogue of conditions.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct ConditionFacts {
-    pub severity: Severity,
-    pub meaning: &'static str,
-    pub remedy: &'static str,
-}
-
-catalogue! {
-    /// A state of a file for which Kafka has no error, or none that tells.
-    Condition: ConditionFacts {
-        SizePastEnd "size-past-end" {
-            severity: Severity::Error,
-            meaning: "The size field reaches past the end of the file, but this is no cut batch. \
-                Kafka stops here without an error, and swallows every later batch.",
-            remedy: concat!(
-                "Copy the partition before the broker restarts, as recovery truncates it here. ",
-                replicate_again!()
-            ),
-        }
-        NotALog "not-a-log" {
-            severity: Severity::Error,
-            meaning: "The file neither starts as a record batch does nor holds a sound one.",
-            remedy: "If it should be a segment, all of it is lost. Input in hex or base64 must be \
-                decoded first, and a fetch response must be cut down to its records.",
-        }
-        CutLastBatch "cut-last-batch" {
-            severity: Severity::Note,
-            meaning: "The file ends inside a batch, as after an interrupted write, while a broker \
-                appends, or at the end of a fetch. Kafka drops that batch without an error.",
-            remedy: "None, unless the segment was closed: then compare it with another replica.",
-        }
-        OnlyACutBatch "only-a-cut-batch" {
-            severity: Severity::Warning,
-            meaning: "The file ends inside what looks like its first batch, so nothing in it can \
-                be checked or read.",
-            remedy: "Make sure that the copy is complete, and that the file is a Kafka log.",
-        }
-        ZeroTail "zero-tail" {
-            severity: Severity::Note,
-            meaning: "The rest of the file is zeros, as with log.preallocate in a segment that is \
-                still open or was not closed cleanly.",
-            remedy: "None, if this is the active segment and preallocation is on. Otherwise writes \
-                were lost, and the broker can fail on the zeros.",
-        }
-        EmptyFile "empty-file" {
-            severity: Severity::Note,
-            meaning: "The file has no bytes, as a segment has just after it was rolled.",
-            remedy: "None, unless it should hold records.",
-        }
-        FileChanged "file-changed" {
-            severity: Severity::Note,
-            meaning: "The file was written to while it was read. Only the bytes that it had at \
-                the start were checked, and damage at their end may be a write in progress.",
-            remedy: "Check it again, or check a copy.",
-        }
-    }
-}
-
-impl From<Condition> for Topic {
-    fn from(condition: Condition) -> Self {
-        let facts = condition.facts();
-        let remark = Some(format!("Its severity is `{}`.", facts.severity.name()));
-        Self { remark, ..Self::new(condition.name(), facts.meaning, facts.remedy) }
     }
 }
 
@@ -144,6 +79,14 @@ pub struct Finding {
     pub offsets: Option<RangeInclusive<i64>>,
     /// Where a consumer can go on, if that can be told.
     pub seek_to: Option<i64>,
+    /// What is known of this case, in sentences.
+    pub detail: Option<String>,
+    /// Whether the range held a transaction marker.
+    pub held_marker: bool,
+    /// The one bit that explains a wrong CRC.
+    pub bit_flip: Option<BitFlip>,
+    /// What the file is, if it wraps a log.
+    pub container: Option<Container>,
 }
 
 impl Finding {
@@ -167,7 +110,33 @@ impl Finding {
             true_size: None,
             offsets: None,
             seek_to: None,
+            detail: None,
+            held_marker: false,
+            bit_flip: None,
+            container: None,
         }
+    }
+
+    /// Where the range ends.
+    pub fn end(&self) -> u64 {
+        self.position + self.size
+    }
+
+    pub(super) fn is(&self, condition: Condition) -> bool {
+        self.kind == FindingKind::Condition(condition)
+    }
+
+    pub(super) fn add_detail(&mut self, sentence: impl Into<String>) {
+        let sentence = sentence.into();
+        self.detail = Some(match self.detail.take() {
+            Some(earlier) => format!("{earlier} {sentence}"),
+            None => sentence,
+        });
+    }
+
+    pub(super) fn with_detail(mut self, sentence: impl Into<String>) -> Self {
+        self.add_detail(sentence);
+        self
     }
 
     /// A range in a condition.
@@ -199,13 +168,12 @@ impl Finding {
     }
 
     pub(super) fn of_quirk(range: Range<u64>, quirk: Quirk) -> Self {
-        Self::new(
-            range,
-            FindingKind::Quirk(quirk),
-            Severity::Warning,
-            quirk.facts().meaning,
-            Quirk::REMEDY,
-        )
+        let severity = match quirk {
+            // No consumer gets past the first, and recovery can fail on the second.
+            Quirk::UnknownMagic | Quirk::BatchOutOfOrder => Severity::Error,
+            _ => Severity::Warning,
+        };
+        Self::new(range, FindingKind::Quirk(quirk), severity, quirk.facts().meaning, Quirk::REMEDY)
     }
 
     /// The field at fault, where one is.
@@ -213,12 +181,15 @@ impl Finding {
         match self.kind {
             _ if self.blames_size() => Some(Field::Size.name()),
             FindingKind::Quirk(quirk) => Some(quirk.facts().field),
+            FindingKind::Condition(Condition::WrongOffset) => Some(Field::Offset.name()),
+            FindingKind::Condition(Condition::WrongMagic) => Some(Field::Magic.name()),
+            FindingKind::Condition(Condition::WrongLeaderEpoch) => Some("leader epoch"),
             _ => self.error.map(|error| error.field.name()),
         }
     }
 
     /// Whether the field at fault is the batch's size.
     pub fn blames_size(&self) -> bool {
-        self.true_size.is_some() || self.kind == FindingKind::Condition(Condition::SizePastEnd)
+        self.true_size.is_some() || self.is(Condition::SizePastEnd)
     }
 }

@@ -1,6 +1,6 @@
-//! Finds every damaged range of a segment, and shows a batch field by field.
+//! Finds the damage in a segment or a whole [`partition`], and writes a sound copy with [`repair`].
 //!
-//! Nothing here changes a file.
+//! Nothing here changes a file that it reads.
 //!
 //! ```
 //! use batchfuzz::{Decoder, diagnose::{Event, scan}};
@@ -17,21 +17,29 @@
 //! ```
 
 pub mod bit_flip;
+mod condition;
 pub mod container;
+mod cut;
 mod effort;
+mod file;
 mod finding;
 pub mod layout;
+pub mod partition;
 mod pasted;
 mod polynomial;
 mod range_crc;
+mod readers;
+pub mod repair;
 mod resync;
 mod scan;
 mod topics;
 mod window;
 
-pub use finding::{Condition, Finding, FindingKind, Severity};
-
+pub use condition::Condition;
+pub use file::{FileRole, Tally, check_file};
+pub use finding::{Finding, FindingKind, Severity};
 pub use pasted::{Notice, NoticeFacts, look_up};
+pub use readers::{Reader, Readers};
 pub use scan::{Event, scan};
 pub use topics::{Catalogue, catalogues};
 pub use window::Source;

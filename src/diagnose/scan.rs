@@ -3,7 +3,12 @@
 use std::io;
 use std::ops::{Range, RangeInclusive};
 
-use super::finding::{Condition, Finding};
+use super::bit_flip::BitFlip;
+use super::condition::Condition;
+use super::container::Container;
+use super::cut;
+use super::finding::Finding;
+use super::readers::Readers;
 use super::resync::{Candidate, Extent, Resync};
 use super::window::Source;
 use crate::kafka::catalogue::{Effect, Entry, ErrorId, Quirk, Quirks};
@@ -14,6 +19,7 @@ use crate::kafka::decode::{Batch, Decoder, Error};
 const MAX_UNPROVEN: usize = 2 << 20;
 
 /// What a scan meets, in file order.
+#[expect(clippy::large_enum_variant, reason = "events are never stored, and users match on this")]
 pub enum Event<'a> {
     /// A batch that Kafka reads. Its `position` counts from the start of the file.
     Batch(&'a Batch<'a>),
@@ -29,6 +35,16 @@ pub fn scan<S: Source + ?Sized>(
     decoder: &mut Decoder,
     visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
+    scan_sharing(source, decoder, None, visit)
+}
+
+/// A scan that takes a batch which is too large for `decoder` to the one that `readers` share.
+pub(super) fn scan_sharing<S: Source + ?Sized>(
+    source: &S,
+    decoder: &mut Decoder,
+    readers: Option<&Readers>,
+    visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+) -> io::Result<()> {
     let resync = Resync::new(source)?;
     let end = resync.window.end;
     if end == 0 {
@@ -41,6 +57,7 @@ pub fn scan<S: Source + ?Sized>(
     let mut scanner = Scanner {
         resync,
         decoder,
+        readers,
         next_offset,
         resumption,
         walked,
@@ -51,12 +68,7 @@ pub fn scan<S: Source + ?Sized>(
     while position < end {
         position = match scanner.read_batch(position, visit)? {
             Ok(next) => next,
-            Err(error) => {
-                let finding = scanner.diagnose(position, error)?;
-                let next = position + finding.size;
-                visit(Event::Finding(finding))?;
-                next
-            }
+            Err(stop) => scanner.go_on_after(position, stop, visit)?,
         };
     }
     Ok(())
@@ -65,6 +77,7 @@ pub fn scan<S: Source + ?Sized>(
 struct Scanner<'a, S: ?Sized> {
     resync: Resync<'a, S>,
     decoder: &'a mut Decoder,
+    readers: Option<&'a Readers>,
     /// One past the last offset that can be trusted.
     next_offset: Option<i64>,
     /// The position and first offset of the sound batch after the latest damage.
@@ -90,31 +103,91 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
     ) -> io::Result<Result<u64, Stop>> {
         self.resync.advance(position);
         let amid_damage = position < self.wary_until;
-        let bytes = match Self::load(&mut self.resync, position, amid_damage)? {
+        let bytes = match Self::load(&mut self.resync, self.readers, position, amid_damage)? {
             Ok(bytes) => bytes,
             Err(stop) => return Ok(Err(stop)),
         };
-        let mut batch = match self.decoder.decode(Entry::Segment, bytes) {
-            Ok(batch) => batch,
+        let read = match self.decoder.decode(Entry::Segment, bytes) {
+            Ok(batch) => hand_over(batch, position, self.next_offset, visit)?,
             Err(error) => return Ok(Err(Some(error.in_batch_at(position as usize)))),
         };
-        let (first, last) = (batch.header.base_offset, batch.header.last_offset);
-        let end = position + bytes.len() as u64;
-        batch.position = position as usize;
-        let expected = self.next_offset.replace(batch.header.next_offset());
-        batch.quirks.add_if(expected > Some(first), Quirk::BatchOutOfOrder);
-        let quirks = batch.quirks;
-        visit(Event::Batch(&batch))?;
-        if !quirks.is_empty() {
-            warn(quirks, position..end, first..=last, visit)?;
+        self.judge(read, visit).map(Ok)
+    }
+
+    /// Reports what is odd about a batch that was read, and gives the position after it.
+    #[inline(always)]
+    fn judge(
+        &mut self,
+        mut read: Read,
+        visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+    ) -> io::Result<u64> {
+        let expected = self.next_offset.replace(read.last.wrapping_add(1));
+        if expected < Some(read.first) && self.was_raised(&read, expected)? {
+            read.quirks.add(Quirk::BatchOutOfOrder);
+            self.next_offset = expected;
         }
-        Ok(Ok(end))
+        if !read.quirks.is_empty() {
+            warn(read.quirks, read.bytes.clone(), read.first..=read.last, visit)?;
+        }
+        Ok(read.bytes.end)
+    }
+
+    /// Whether a batch that follows a gap is at fault for reaching into the offsets of the next.
+    #[inline(never)]
+    fn was_raised(&mut self, read: &Read, expected: Option<i64>) -> io::Result<bool> {
+        let next = self.resync.candidate(read.bytes.end)?;
+        let (offset, span) = (next.head().offset(), read.last.wrapping_sub(read.first));
+        let leaves_room = offset > expected.unwrap_or(0).saturating_add(span);
+        if offset > read.last || offset == read.first || !leaves_room {
+            return Ok(false);
+        }
+        let Some(end) = next.declared_end().filter(|&end| end <= self.resync.window.end) else {
+            return Ok(false);
+        };
+        // With no batch before them, the one after them tells which of the two is out of step.
+        let third = self.resync.candidate(end)?.head().offset();
+        let is_in_step = expected.is_some() || third == next.head().last_offset().wrapping_add(1);
+        Ok(is_in_step && self.resync.next_sound(next.position)? == next.position)
+    }
+
+    /// Reports the range that stopped the reading at `position`, and gives the position after it.
+    #[cold]
+    fn go_on_after(
+        &mut self,
+        position: u64,
+        mut stop: Stop,
+        visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+    ) -> io::Result<u64> {
+        if let Some(readers) = self.readers
+            && stop.is_some_and(|error| error.id() == ErrorId::BatchLimit)
+        {
+            let size = PREFIX + self.resync.candidate(position)?.head().size() as usize;
+            let expected = self.next_offset;
+            let read = readers.read_large(self.resync.window.source, position, size, |batch| {
+                hand_over(batch, position, expected, visit)
+            });
+            match read? {
+                Ok(read) => return self.judge(read?, visit),
+                Err(error) => stop = Some(error.in_batch_at(position as usize)),
+            }
+        }
+        let mut finding = self.diagnose(position, stop)?;
+        let end = finding.end();
+        if position == 0
+            && let Some(container) = Container::recognise(self.resync.window.source)?
+        {
+            let named = Finding::of_condition(0..end, Condition::InContainer);
+            finding = Finding { error: stop, container: Some(container), ..named };
+        }
+        visit(Event::Finding(finding))?;
+        Ok(end)
     }
 
     /// The bytes of the batch. `amid_damage`, no size is trusted with a read of that many.
     #[inline(always)]
     fn load<'b>(
         resync: &'b mut Resync<'_, S>,
+        readers: Option<&Readers>,
         position: u64,
         amid_damage: bool,
     ) -> io::Result<Result<&'b [u8], Stop>> {
@@ -133,6 +206,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
             let computed = resync.computed_crc(&batch, position + size as u64)?;
             if let Err(error) = frame::check_crc(&batch.bytes, batch.head().crc_at(), computed) {
                 return Ok(Err(placed(error)));
+            }
+            if let Some(readers) = readers.filter(|_| size > MAX_UNPROVEN) {
+                return Ok(Err(placed(readers.too_large())));
             }
         }
         Ok(Ok(&resync.window.bytes(position, size)?[..size]))
@@ -153,7 +229,7 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         let (end, true_size) = match extent {
             Extent::WrongSize(end) => (end, Some(end - position - PREFIX as u64)),
             Extent::Unframed(end) if end == file_end => {
-                let is_cut = stop.is_none() && self.could_be_cut(&batch);
+                let is_cut = stop.is_none() && cut::is_credible(&mut self.resync.window, &batch)?;
                 let condition = match (is_cut, position) {
                     (true, 0) => Some(Condition::OnlyACutBatch),
                     (true, _) => Some(Condition::CutLastBatch),
@@ -183,7 +259,11 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         let first = self.next_offset.or_else(|| self.own_first_offset(&batch));
         let offsets = first.zip(next).map(|(first, next)| first..=next.saturating_sub(1));
         let seek_to = self.seek_past(&batch)?;
+        let is_one_batch = batch.declared_end() == Some(end);
         Ok(Finding {
+            bit_flip: stop
+                .filter(|_| is_one_batch)
+                .and_then(|stop| BitFlip::explaining(&stop, end)),
             true_size,
             offsets: offsets.filter(|offsets| !offsets.is_empty()),
             seek_to,
@@ -238,13 +318,6 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         tells.then(|| batch.head().offset())
     }
 
-    fn could_be_cut(&self, batch: &Candidate) -> bool {
-        match self.resync.window.left(batch.position) {
-            ..=MAGIC_AT => batch.position > 0,
-            _ => batch.is_plausible(),
-        }
-    }
-
     /// The first offset of the next sound batch.
     fn first_offset_from(&mut self, position: u64) -> io::Result<Option<i64>> {
         let sound = self.resync.next_sound(position)?;
@@ -252,7 +325,7 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
             let batch = self.resync.candidate(sound)?;
             let mut first = batch.head().offset();
             if batch.head().is_wrapper()
-                && let Ok(bytes) = Self::load(&mut self.resync, sound, true)?
+                && let Ok(bytes) = Self::load(&mut self.resync, self.readers, sound, true)?
                 && let Ok(wrapper) = self.decoder.decode(Entry::Segment, bytes)
             {
                 first = wrapper.header.base_offset;
@@ -261,6 +334,29 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         }
         Ok(self.resumption.filter(|_| sound < self.resync.window.end).map(|known| known.1))
     }
+}
+
+/// What is left to judge of a batch once the visitor has had it.
+struct Read {
+    bytes: Range<u64>,
+    first: i64,
+    last: i64,
+    quirks: Quirks,
+}
+
+#[inline(always)]
+fn hand_over(
+    mut batch: Batch<'_>,
+    position: u64,
+    expected: Option<i64>,
+    visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
+) -> io::Result<Read> {
+    let (first, last) = (batch.header.base_offset, batch.header.last_offset);
+    batch.position = position as usize;
+    batch.quirks.add_if(expected > Some(first), Quirk::BatchOutOfOrder);
+    visit(Event::Batch(&batch))?;
+    let bytes = position..position + batch.bytes.len() as u64;
+    Ok(Read { bytes, first, last, quirks: batch.quirks })
 }
 
 /// Reports those of a readable batch's quirks that mislead.
@@ -279,7 +375,7 @@ fn warn(
     Ok(())
 }
 
-fn is_behind_a_right_crc(error: &Error) -> bool {
+pub(super) fn is_behind_a_right_crc(error: &Error) -> bool {
     match error.id() {
         ErrorId::FileSizeBelowMinimum | ErrorId::BatchTooSmall => false,
         ErrorId::CrcMismatch => {

@@ -50,7 +50,7 @@ pub fn catalogues() -> Vec<Catalogue> {
             Hazard::ALL,
         ),
         catalogue(
-            "Conditions of a file",
+            "Conditions of a file or a partition",
             "`check` reports these where Kafka has no error, or none that tells.",
             Condition::ALL,
         ),

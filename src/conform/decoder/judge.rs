@@ -97,7 +97,9 @@ fn compare(greeting: &Greeting, trial: &Trial, reading: &Reading) -> Vec<Failure
         *failure = failure.clone().in_this_way(&next_offset);
         if failure.symptom == Symptom::WRONG_RECORD_COUNT {
             failure.symptom = match reading.pause.filter(|_| is_placed) {
-                _ if reads_into_cut(greeting, trial, expected.len(), given) => failure.symptom.harmless(),
+                _ if reads_into_cut(greeting, trial, expected.len(), given) => {
+                    failure.symptom.harmless()
+                }
                 Some(Pause::Stuck) => STOPS_SHORT,
                 Some(Pause::Slow) => failure.symptom.harmless(),
                 None => failure.symptom,
