@@ -21,6 +21,9 @@
 //! assert_eq!(report.findings[0].name, "wrong-record-count/v2-none");
 //! ```
 
+#[cfg(all(feature = "wire", feature = "process"))]
+pub mod consumer;
+
 // What is hidden is public only for the program and for the project's own tools.
 #[doc(hidden)]
 pub mod broker;

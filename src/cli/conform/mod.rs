@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, bail, ensure};
 use batchfuzz::Decoder;
+use batchfuzz::conform::consumer::{ConsumerProbe, ConsumerRole};
 use batchfuzz::conform::decoder::{DecoderRole, InProcess};
 use batchfuzz::conform::role::{Halt, Probe, Role};
 use batchfuzz::conform::runner::{Jobs, Outcome, Runner};
@@ -35,6 +36,10 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let greeting = program.greeting().clone();
     match greeting.role {
         RoleName::Decoder => test(args, known, &DecoderRole::new(greeting)?, program, start),
+        RoleName::Consumer => {
+            let (role, first) = (ConsumerRole::new(greeting)?, ConsumerProbe::new(program)?);
+            test(args, known, &role, first, || ConsumerProbe::new(start()?))
+        }
         role => bail!("a program cannot greet as a {role}"),
     }
 }

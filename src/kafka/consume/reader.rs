@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::{AbortedTransaction, Isolation, legacy};
-use crate::kafka::catalogue::{Defect, Entry, ErrorId};
+use crate::kafka::catalogue::{Defect, Entry};
 use crate::kafka::decode::head::Head;
 use crate::kafka::decode::{self, Batch, Decoder, frame};
 use crate::kafka::received::Record;
@@ -178,9 +178,8 @@ fn with_sound_records<T>(
         Err(error) => error,
     };
     let batch = decoder.before_error(bytes);
-    // Kafka looks for trailing bytes before it hands out the last record.
-    let withheld = matches!(error.id(), ErrorId::TrailingBytes | ErrorId::TrailingCheckFailed);
-    let count = batch.as_ref().map_or(0, |batch| batch.records().len() - usize::from(withheld));
+    // Kafka checks what follows the last record before it hands that record out.
+    let count = batch.as_ref().map_or(0, |_| Head(bytes).count() as usize - 1);
     take(&mut batch.iter().flat_map(Batch::records).take(count), Some(error))
 }
 
