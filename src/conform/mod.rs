@@ -21,7 +21,7 @@
 //! assert_eq!(report.findings[0].name, "wrong-record-count/v2-none");
 //! ```
 
-#[cfg(all(feature = "wire", feature = "process"))]
+#[cfg(feature = "wire")]
 pub mod consumer;
 
 // What is hidden is public only for the program and for the project's own tools.

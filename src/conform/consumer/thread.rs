@@ -9,8 +9,7 @@ use super::probe::Client;
 use super::protocol::{Reply, Request};
 use crate::conform::failure::{Failure, Symptom};
 use crate::conform::protocol::Refusal;
-use crate::conform::role::{Halt, Patience};
-use crate::conform::transport::child::Watch;
+use crate::conform::role::{Halt, Patience, Watch};
 use crate::conform::transport::in_process::catching;
 
 const TIMEOUT: Duration = Duration::from_secs(5);

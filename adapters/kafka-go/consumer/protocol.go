@@ -1,0 +1,1 @@
+../../sarama/consumer/protocol.go
