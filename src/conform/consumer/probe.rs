@@ -77,7 +77,7 @@ pub(super) struct Reading {
 
 impl Observation {
     /// Sorts the reply's records by partition. Those of any other stay in the reply.
-    pub(super) fn new(mut reply: Option<Reply>, partitions: &[i32]) -> Self {
+    pub fn new(mut reply: Option<Reply>, partitions: &[i32]) -> Self {
         let mut reading = |&partition: &i32| {
             let delivered = reply.iter_mut().flat_map(|reply| {
                 reply.records.extract_if(.., move |one| one.partition == partition)

@@ -21,6 +21,10 @@ pub struct Response {
     pub data: Vec<u8>,
 }
 
+/// Bytes as the judges spell them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Base64(#[serde(with = "json::bytes")] pub Vec<u8>);
+
 /// What the application gets, in few bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {

@@ -5,24 +5,21 @@ pub mod corpus;
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
-use arbitrary::Unstructured;
+use twox_hash::XxHash64;
 
 use crate::cases::fetches::{Generator, Scenario};
 use crate::kafka::catalogue::Entry;
 use crate::kafka::consume::{AbortedTransaction, Ending, Fetched, Isolation};
 use crate::kafka::decode::Decoder;
 use crate::kafka::verdict::{Difference, Grade, Record, Verdict};
-use crate::selftest::oracle::Violation;
+use crate::selftest::oracle::{FUZZING_LIMIT, Violation};
 
-/// Keeps a decompression bomb quick.
-const LIMIT: usize = 1 << 20;
-
-/// Takes `input` as the entropy of a scenario, and also as the bytes of a response.
+/// Takes `input` as the bytes of a response, and its hash as the seed of a scenario.
 pub fn check(input: &[u8]) -> Result<(), Violation> {
     static GENERATOR: LazyLock<Generator> = LazyLock::new(|| Generator::default().quick(400));
-    thread_local!(static DECODER: RefCell<Decoder> = Decoder::with_limit(LIMIT).into());
+    thread_local!(static DECODER: RefCell<Decoder> = Decoder::with_limit(FUZZING_LIMIT).into());
     DECODER.with_borrow_mut(|decoder| {
-        let scenario = GENERATOR.scenario(&mut Unstructured::new(input));
+        let scenario = GENERATOR.from_seed(XxHash64::oneshot(0, input));
         let in_scenario = |Violation(broken)| Violation(format!("{broken}\nin the {scenario}"));
         check_scenario(decoder, &scenario).map_err(in_scenario)?;
         check_response(decoder, input)

@@ -1,9 +1,11 @@
 //! Compares the consume layer with Kafka.
 
+mod reads;
 mod responses;
 
 use anyhow::Result;
 
 pub fn run(plan: &super::Plan) -> Result<bool> {
-    responses::run(plan)
+    let (agreed, scenarios) = responses::run(plan)?;
+    Ok(reads::run(plan, scenarios)? && agreed)
 }

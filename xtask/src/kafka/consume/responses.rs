@@ -38,7 +38,8 @@ struct Comparison {
     disagreements: u64,
 }
 
-pub fn run(plan: &Plan) -> Result<bool> {
+/// Whether Kafka agreed, and how many scenarios were generated.
+pub fn run(plan: &Plan) -> Result<(bool, u64)> {
     let started = Instant::now();
     let judge = Judge::start(&[], "org.apache.kafka.clients.consumer.internals.FetchJudge")?;
     let (decoder, asked, responses, errors, past_heap, disagreements) = Default::default();
@@ -78,7 +79,7 @@ pub fn run(plan: &Plan) -> Result<bool> {
     if plan.record && all.disagreements == 0 {
         record(&lines)?;
     }
-    Ok(all.disagreements == 0)
+    Ok((all.disagreements == 0, done))
 }
 
 fn record(lines: &[Line]) -> Result<()> {

@@ -1,0 +1,2 @@
+// This module ships without types.
+declare module "kafkajs-snappy";
