@@ -14,6 +14,7 @@ mod docs;
 #[cfg(feature = "cli")]
 mod explain;
 mod faults;
+mod features;
 mod layers;
 mod partition;
 mod produce;

@@ -83,10 +83,22 @@ pub struct Packing {
     pub codec: Codec,
     /// Frames the bytes without compressing them, which is far quicker.
     pub stored: bool,
+    /// The compression level: 1 to 9 in gzip, 1 to 17 in LZ4 and up to 22 in zstd, where it can be
+    /// negative. Another number counts as the nearest of those.
+    pub level: Option<i8>,
+    /// A power of two, by its exponent: zstd's window, from 10 to 27, or the block size that an
+    /// LZ4 frame declares, which is 16, 18, 20 or 22.
+    pub window: Option<u8>,
     /// The most bytes in a block or chunk.
     pub block: Option<u32>,
     /// Starts a second gzip member or zstd frame after this many bytes.
     pub split: Option<u32>,
+    /// Starts further ones after as many bytes again, up to 16 in all.
+    pub splits_again: bool,
+    /// Ends gzip or zstd data with an empty block, as a writer that is flushed and then closed does.
+    pub flushed: bool,
+    /// The optional fields of a gzip header.
+    pub gzip_header: GzipHeader,
     /// Puts the content size in an LZ4 or zstd frame.
     pub states_size: bool,
     /// Adds the optional checksum: of the gzip header, or of LZ4 or zstd content.
@@ -94,8 +106,20 @@ pub struct Packing {
     /// Adds a checksum to each LZ4 block.
     pub block_checksums: bool,
     /// Writes as other clients do: gzip with a name, comment and extra field; snappy as one raw
-    /// block; LZ4 with 4 MiB blocks and, even under magic 0, the standard header checksum.
+    /// block; LZ4 with 4 MiB blocks and, even under magic 0, the standard header checksum; zstd
+    /// with 8 bytes for its content size.
     pub foreign: bool,
+}
+
+/// The optional fields of a gzip header, each by its length.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[allow(missing_docs)]
+pub struct GzipHeader {
+    pub extra: Option<u16>,
+    pub name: Option<u16>,
+    pub comment: Option<u16>,
+    /// Fills in the text flag, the time, the level's hint and the operating system.
+    pub stamped: bool,
 }
 
 impl Log {
@@ -195,7 +219,8 @@ impl fmt::Display for Batch {
         let plain = Batch::new(self.magic, self.packing.codec, []);
         write!(f, "v{} {} batch", self.magic, self.packing.codec)?;
         write_changed!(f, self.packing, plain.packing;
-            stored, block, split, states_size, checksum, block_checksums, foreign);
+            stored, level, window, block, split, splits_again, flushed, gzip_header, states_size,
+            checksum, block_checksums, foreign);
         write_changed!(f, self, plain;
             gap, append_time, unassigned, tail_gap, leader_epoch, producer, control, delete_horizon);
         if let Some(fault) = &self.fault {

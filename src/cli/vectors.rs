@@ -17,6 +17,9 @@ use crate::{Status, input, report};
 /// Larger cases go into a file of their own, which a project may prefer not to commit.
 const MAX_SMALL: usize = 4096;
 
+/// Larger cases would make up most of the files, and only `conform` has them.
+const MAX_EXPORTED: usize = 2 << 20;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write one JSON Lines file for each entry and magic, and one for produce requests
@@ -56,7 +59,11 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         let (entry, data) = (case.entry, case.build().context("the suite builds")?.bytes);
         let verdict = Verdict::of(&mut decoder, entry, &data);
         let stem = name.split('/').take(2).collect::<Vec<_>>().join("-");
-        let (size, grade) = (data.len(), verdict.grade);
+        let values = verdict.records.iter().filter_map(|record| record.value.as_ref());
+        let (size, grade) = (data.len().max(values.map(Vec::len).sum()), verdict.grade);
+        if size > MAX_EXPORTED {
+            continue;
+        }
         let quirks = verdict.quirks.iter().map(|quirk| quirk.name()).collect();
         let (request, reply) = (Request { id, entry, data }, verdict.into());
         files.add(&stem, size, &Vector { name: &name, grade, quirks, request, reply })?;

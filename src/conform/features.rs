@@ -135,6 +135,19 @@ const OF_PACKING: &[Rule<OfPacking>] = &[
         |p| p.split.is_some(),
         "gzip members and zstd frames that follow each other are joined.",
     ),
+    ("many-streams", |p| p.splits_again, "Any number of members or frames can follow each other."),
+    ("level", |p| p.level.is_some(), "A producer can set its codec's level."),
+    (
+        "window",
+        |p| p.window.is_some(),
+        "A zstd frame can declare a window of 1 KiB to 128 MiB, and an LZ4 frame blocks of up to 4 MiB.",
+    ),
+    ("empty-last-block", |p| p.flushed, "A writer that is flushed ends with an empty block."),
+    (
+        "gzip-header-fields",
+        |p| p.gzip_header != Default::default(),
+        "A gzip header can have a time, and an extra field, a name and a comment of any length.",
+    ),
     ("content-size", |p| p.states_size, "A frame may state its content size."),
     ("checksum", |p| p.checksum || p.block_checksums, "A frame may have optional checksums."),
     (

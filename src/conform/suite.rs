@@ -4,6 +4,7 @@ use super::valid_logs;
 use crate::cases::case::Case;
 use crate::cases::fault::FaultKind;
 use crate::cases::generate::Generator;
+use crate::cases::model::Log;
 use crate::kafka::catalogue::{Codec, Entry};
 
 /// How many variants of a fault are tried. Those that give the same bytes count once.
@@ -26,10 +27,7 @@ pub fn named(entries: &[Entry]) -> Vec<Named> {
         // Entries differ in framing, which large logs do not test, so one entry gets those.
         let with_large = entry == entries[0];
         for (name, log) in valid_logs::all(magic, codec, with_large) {
-            let case = Case { entry, log };
-            if case.is_readable() {
-                suite.push(Named { name: format!("{entry}/v{magic}/{codec}/valid/{name}"), case });
-            }
+            suite.extend(valid((entry, magic, codec), name, log));
         }
     }
     for &(entry, magic, codec) in &readings {
@@ -49,4 +47,22 @@ pub fn named(entries: &[Entry]) -> Vec<Named> {
         }
     }
     suite
+}
+
+/// The cases that only a run with a time of its own has, as each takes seconds.
+pub fn slow(entries: &[Entry]) -> Vec<Named> {
+    let of_reading = |reading @ (_, magic, codec)| {
+        let logs = valid_logs::slow(magic, codec).into_iter();
+        logs.filter_map(move |(name, log)| valid(reading, name, log))
+    };
+    let first_entry = entries.get(..1).unwrap_or_default();
+    Generator::readings(first_entry, &[2, 1, 0], Codec::ALL)
+        .into_iter()
+        .flat_map(of_reading)
+        .collect()
+}
+
+fn valid((entry, magic, codec): (Entry, i8, Codec), name: String, log: Log) -> Option<Named> {
+    let (name, case) = (format!("{entry}/v{magic}/{codec}/valid/{name}"), Case { entry, log });
+    case.is_readable().then_some(Named { name, case })
 }

@@ -12,6 +12,8 @@
 //! ```
 
 mod draw;
+mod packing;
+mod records;
 
 use arbitrary::{Arbitrary, Unstructured};
 
@@ -194,16 +196,21 @@ impl Generator {
     fn log(&self, draw: &mut Draw<'_, '_>, entry: Entry, faulted: Option<Batch>) -> Log {
         let readable = self.formats.iter().position(|&(magic, _)| entry.reads(magic));
         let formats = &self.formats[readable.unwrap_or(0)..];
+        // Only magic 2 is still written, and it has the most features, so it is drawn more often.
+        let any_format = |draw: &mut Draw<'_, '_>| {
+            let first = draw.pick(formats);
+            if first.0 < 2 && formats[0].0 == 2 { draw.pick(formats) } else { first }
+        };
         let mut format = match &faulted {
             Some(batch) => (batch.magic, batch.packing.codec),
-            None => draw.pick(formats),
+            None => any_format(draw),
         };
         let count = draw.pick(&[1, 1, 1, 1, 2, 2, 3, 5]) - usize::from(faulted.is_some());
         let mut log = Log { first_offset: draw.offset(), cut: None, batches: Vec::new() };
         log.cut = draw.rarely(8, Draw::small);
         for _ in 0..count {
             log.batches.push(draw.batch(format.0, format.1, entry, None));
-            format = draw.rarely(2, |draw| draw.pick(formats)).unwrap_or(format);
+            format = draw.rarely(2, any_format).unwrap_or(format);
         }
         if let Some(batch) = faulted {
             log.batches.insert(draw.below(count + 1), batch);
@@ -214,7 +221,7 @@ impl Generator {
 
 /// Calls `draw` with entropy that follows from `seed`.
 pub fn with_entropy<T>(seed: u64, draw: impl FnOnce(&mut Unstructured<'_>) -> T) -> T {
-    let mut entropy = [0; 768];
+    let mut entropy = [0; 1024];
     fastrand::Rng::with_seed(seed).fill(&mut entropy);
     draw(&mut Unstructured::new(&entropy))
 }

@@ -129,8 +129,8 @@ pub fn repack(draft: &mut Draft<'_>, generator: &Generator, dice: &mut Dice) {
     if dice.one_in(4) {
         change_codec(draft, generator, dice);
     }
-    let entropy = dice.seed().to_le_bytes();
-    let mut entropy = arbitrary::Unstructured::new(&entropy);
+    let entropy = [(); 3].map(|()| dice.seed().to_le_bytes());
+    let mut entropy = arbitrary::Unstructured::new(entropy.as_flattened());
     draft.packing = Draw::new(&mut entropy, &generator.settings).packing(draft.packing.codec);
 }
 

@@ -82,6 +82,14 @@ where
     [zero, divided(1000), divided(2)].into_iter()
 }
 
+/// For an optional field that is given by its length.
+fn for_length<P: 'static>(of: fn(&mut P) -> &mut Option<u16>) -> [Edit<P>; 2] {
+    edits!(P:
+        move |parent: &mut P| *of(parent) = None,
+        move |parent: &mut P| *of(parent) = of(parent).map(|length| length / 2),
+    )
+}
+
 /// Null and empty are special cases to a decoder, so the simplest is one ordinary byte.
 fn for_bytes<P: 'static>(of: fn(&mut P) -> &mut Option<Vec<u8>>) -> impl Iterator<Item = Edit<P>> {
     let shorter = move |part: usize| -> Edit<P> {
@@ -113,7 +121,12 @@ pub fn for_batch(batch: &Batch) -> Vec<Edit<Batch>> {
         |batch: &mut Batch| batch.leader_epoch = 0,
         |batch: &mut Batch| batch.packing.stored = false,
         |batch: &mut Batch| batch.packing.block = None,
-        |batch: &mut Batch| batch.packing.split = None,
+        |batch: &mut Batch| batch.packing.level = None,
+        |batch: &mut Batch| batch.packing.window = None,
+        |batch: &mut Batch| batch.packing.splits_again = false,
+        |batch: &mut Batch| batch.packing.split = batch.packing.split.filter(|_| batch.packing.splits_again),
+        |batch: &mut Batch| batch.packing.flushed = false,
+        |batch: &mut Batch| batch.packing.gzip_header.stamped = false,
         |batch: &mut Batch| batch.packing.states_size = false,
         |batch: &mut Batch| batch.packing.checksum = false,
         |batch: &mut Batch| batch.packing.block_checksums = false,
@@ -130,6 +143,9 @@ pub fn for_batch(batch: &Batch) -> Vec<Edit<Batch>> {
             batch.fault.iter_mut().for_each(|fault| fault.variant = fault.variant.min(variant))
         }));
     }
+    steps.extend(for_length(|batch: &mut Batch| &mut batch.packing.gzip_header.extra));
+    steps.extend(for_length(|batch: &mut Batch| &mut batch.packing.gzip_header.name));
+    steps.extend(for_length(|batch: &mut Batch| &mut batch.packing.gzip_header.comment));
     steps.extend(for_number(|batch: &mut Batch| &mut batch.gap));
     steps.extend(for_number(|batch: &mut Batch| &mut batch.tail_gap));
     // A batch without records is a special case too, so it gets an ordinary one.

@@ -1,4 +1,8 @@
-//! The valid logs of the named suite. Each differs from an ordinary batch in one way.
+//! The valid logs of the named suite. Most differ from an ordinary batch in one way.
+
+mod framings;
+mod large;
+mod together;
 
 use crate::cases::model::{Batch, Log, Producer, Record};
 use crate::kafka::catalogue::{Codec, ControlKind};
@@ -6,13 +10,17 @@ use crate::kafka::catalogue::{Codec, ControlKind};
 const NOW: i64 = 1_700_000_000_000;
 
 type Variation = (&'static str, fn(&mut Log));
+/// Takes a name, and the edit that makes that log from an ordinary one.
+type Add<'a> = dyn FnMut(String, &dyn Fn(&mut Log)) + 'a;
 
 fn batch(log: &mut Log) -> &mut Batch {
     &mut log.batches[0]
 }
 
+/// The last record but one.
 fn record(log: &mut Log) -> &mut Record {
-    &mut log.batches[0].records[1]
+    let records = &mut batch(log).records;
+    records.iter_mut().nth_back(1).expect("an ordinary batch has three records")
 }
 
 fn headers(log: &mut Log, headers: &[(&str, Option<&str>)]) {
@@ -121,17 +129,6 @@ const PLAIN_V2: &[Variation] = &[
     }),
 ];
 
-const COMPRESSED: &[Variation] = &[
-    ("stored-blocks", |log| batch(log).packing.stored = true),
-    ("small-blocks", |log| batch(log).packing.block = Some(7)),
-];
-const FOREIGN: Variation = ("foreign-framing", |log| batch(log).packing.foreign = true);
-const CHECKSUM: Variation = ("checksum", |log| batch(log).packing.checksum = true);
-const CONTENT_SIZE: Variation = ("content-size", |log| batch(log).packing.states_size = true);
-const TWO_STREAMS: Variation = ("two-streams", |log| batch(log).packing.split = Some(20));
-const BLOCK_CHECKSUMS: Variation =
-    ("block-checksums", |log| batch(log).packing.block_checksums = true);
-
 fn ordinary(magic: i8, codec: Codec) -> Batch {
     let record = |nth: i64| Record {
         timestamp: NOW + nth,
@@ -140,16 +137,8 @@ fn ordinary(magic: i8, codec: Codec) -> Batch {
     Batch::new(magic, codec, [0, 1, 2].map(record))
 }
 
-/// Every shape that a batch of this format can take, by name.
-pub fn all(magic: i8, codec: Codec, with_large: bool) -> Vec<(String, Log)> {
-    let base = Log { first_offset: 100, ..Log::of([ordinary(magic, codec)]) };
-    let framings: &[Variation] = match codec {
-        Codec::None => &[],
-        Codec::Gzip => &[FOREIGN, CHECKSUM, TWO_STREAMS],
-        Codec::Snappy => &[FOREIGN],
-        Codec::Lz4 => &[FOREIGN, CHECKSUM, CONTENT_SIZE, BLOCK_CHECKSUMS],
-        Codec::Zstd => &[CHECKSUM, CONTENT_SIZE, TWO_STREAMS],
-    };
+/// The variations that suit a batch of this format.
+fn variations(magic: i8, codec: Codec) -> impl Iterator<Item = &'static Variation> {
     let plain = codec == Codec::None;
     let tables = [
         (true, ANY_MAGIC),
@@ -157,20 +146,42 @@ pub fn all(magic: i8, codec: Codec, with_large: bool) -> Vec<(String, Log)> {
         (magic == 1 && !plain, V1_WRAPPER),
         (magic == 2, V2),
         (magic == 2 && plain, PLAIN_V2),
-        (!plain, COMPRESSED),
-        (true, framings),
     ];
-    let mut shapes = Vec::new();
-    let mut add = |name: String, edit: &dyn Fn(&mut Log)| {
-        let mut log = base.clone();
+    tables.into_iter().filter(|table| table.0).flat_map(|table| table.1).chain(framings::of(codec))
+}
+
+/// The logs that `list` names, each made from an ordinary one.
+fn edited(magic: i8, codec: Codec, list: impl FnOnce(&mut Add<'_>)) -> Vec<(String, Log)> {
+    let mut logs = Vec::new();
+    list(&mut |name, edit| {
+        let mut log = Log { first_offset: 100, ..Log::of([ordinary(magic, codec)]) };
         edit(&mut log);
-        shapes.push((name, log));
-    };
-    for (name, edit) in tables.into_iter().filter(|table| table.0).flat_map(|table| table.1) {
-        add(name.to_string(), edit);
-    }
-    let one_record =
-        Batch { records: base.batches[0].records[..1].into(), ..ordinary(magic, codec) };
+        logs.push((name, log));
+    });
+    logs
+}
+
+/// Every kind of log in this format, by name.
+pub fn all(magic: i8, codec: Codec, with_large: bool) -> Vec<(String, Log)> {
+    edited(magic, codec, |add| {
+        variations(magic, codec).for_each(|(name, edit)| add(name.to_string(), edit));
+        add_cuts(magic, codec, add);
+        if with_large {
+            large::add_large(magic, codec, add);
+            together::add_mixes(magic, codec, add);
+        }
+    })
+}
+
+/// Those that take too long for a default run.
+pub fn slow(magic: i8, codec: Codec) -> Vec<(String, Log)> {
+    let applies = magic == 2 && codec != Codec::None;
+    if applies { edited(magic, codec, |add| large::add_inflating(64, add)) } else { Vec::new() }
+}
+
+fn add_cuts(magic: i8, codec: Codec, add: &mut Add<'_>) {
+    let mut one_record = ordinary(magic, codec);
+    one_record.records.truncate(1);
     let size = Log::of([one_record.clone()]).encode().len() as u32;
     for kept in
         [1, 11, 12, 16, 17, 18, 26, 60, 61, size - 1].into_iter().filter(|&kept| kept < size)
@@ -180,87 +191,4 @@ pub fn all(magic: i8, codec: Codec, with_large: bool) -> Vec<(String, Log)> {
             log.cut = Some(size - kept - 1);
         });
     }
-    if with_large {
-        add_large(magic, codec, &mut add);
-    }
-    shapes
-}
-
-/// Sizes and counts on both sides of the boundaries of varints, integers and codec blocks.
-fn add_large(magic: i8, codec: Codec, add: &mut impl FnMut(String, &dyn Fn(&mut Log))) {
-    // The largest take long, and have little to do with which codec it is.
-    let huge = magic > 0 && codec <= Codec::Gzip;
-    let up_to = |sizes: &'static [usize], most| {
-        sizes.iter().copied().filter(move |&size| huge || size <= most)
-    };
-    for size in up_to(
-        &[63, 64, 127, 128, 256, 8191, 8192, 16_384, 32_768, 65_536, 140_000, 1_048_576],
-        140_000,
-    ) {
-        add(format!("value-of-{size}-bytes"), &|log| record(log).value = Some(noise(size)));
-    }
-    for size in up_to(&[64, 256, 8192, 70_000], 256) {
-        add(format!("key-of-{size}-bytes"), &|log| record(log).key = Some(noise(size)));
-    }
-    add("repetitive-value".into(), &|log| {
-        record(log).value = Some(vec![b'a'; if huge { 1 << 20 } else { 70_000 }])
-    });
-    add("many-batches".into(), &|log| {
-        log.batches.resize(if huge { 300 } else { 20 }, ordinary(magic, codec))
-    });
-    let most_records = if magic == 2 {
-        65_537
-    } else if codec == Codec::None {
-        1025
-    } else {
-        8193
-    };
-    for count in up_to(&[64, 65, 128, 129, 257, 1025, 8193, 65_537], 1025)
-        .filter(|&count| count <= most_records)
-    {
-        let nth =
-            |nth: usize| Record { timestamp: NOW + nth as i64, ..Record::new("k", [nth as u8]) };
-        add(format!("{count}-records"), &|log| batch(log).records = (0..count).map(nth).collect());
-    }
-    let block = match codec {
-        Codec::None => 0,
-        Codec::Gzip => 65_535,
-        Codec::Snappy => 32_768,
-        Codec::Lz4 => 65_536,
-        Codec::Zstd => 131_072,
-    };
-    for size in [block, block + 1].into_iter().filter(|_| block > 0) {
-        add(format!("payload-of-{size}-bytes"), &|log| fit_payload(log, size));
-    }
-    if magic < 2 {
-        return;
-    }
-    for count in up_to(&[63, 64, 128, 257, 1025, 8192, 65_537], 257)
-        .filter(|&count| count < 65_537 || codec == Codec::None)
-    {
-        let nth = |nth: usize| (format!("h{nth:05}"), Some(vec![nth as u8]));
-        add(format!("{count}-headers"), &|log| record(log).headers = (0..count).map(nth).collect());
-    }
-    for size in up_to(&[64, 256, 8192, 70_000], 256) {
-        add(format!("header-key-of-{size}-bytes"), &|log| {
-            record(log).headers = vec![("k".repeat(size), Some(vec![1]))]
-        });
-        add(format!("header-value-of-{size}-bytes"), &|log| {
-            record(log).headers = vec![("h".into(), Some(noise(size)))]
-        });
-    }
-}
-
-fn noise(size: usize) -> Vec<u8> {
-    let mut bytes = vec![0; size];
-    fastrand::Rng::with_seed(size as u64).fill(&mut bytes);
-    bytes
-}
-
-/// Grows one value until the records take exactly `size` bytes before compression.
-fn fit_payload(log: &mut Log, size: usize) {
-    record(log).value = Some(noise(size));
-    let taken: usize =
-        log.pieces().flat_map(|(_, pieces)| pieces).map(|piece| piece.draft.body().len()).sum();
-    record(log).value = Some(noise(2 * size - taken));
 }
