@@ -199,7 +199,13 @@ impl Stored {
     fn start_segment(&mut self, base_offset: i64) {
         self.active().index_newest();
         self.segments.push(Segment::new(base_offset));
-        self.snapshots.insert(base_offset, self.producers.clone());
+        self.take_snapshot(base_offset);
+    }
+
+    fn take_snapshot(&mut self, offset: i64) {
+        if offset > self.snapshots.keys().next_back().map_or(self.log_start, |&last| last) {
+            self.snapshots.insert(offset, self.producers.clone());
+        }
     }
 
     fn start_epoch(&mut self, epoch: i32, offset: i64) {
@@ -210,9 +216,7 @@ impl Stored {
     /// What a clean stop leaves behind.
     pub(super) fn stop(&mut self) {
         self.active().index_newest();
-        if self.log_end > self.snapshots.keys().next_back().map_or(self.log_start, |&last| last) {
-            self.snapshots.insert(self.log_end, self.producers.clone());
-        }
+        self.take_snapshot(self.log_end);
     }
 
     /// What a clean start does to the files.

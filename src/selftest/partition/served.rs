@@ -1,10 +1,12 @@
 //! The questions that Kafka's judge is asked about a partition, its answers, and how those differ
 //! from what the sound partition gave.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::specimen::{Original, Served, Specimen};
-use crate::cases::partition::Directory;
+use super::specimen::{Original, Served, Specimen, segments};
+use crate::cases::partition::{Directory, Fate};
 
 /// Look-ups by time cost more than fetches, so a long partition gets only a sample.
 const MAX_TIMES: usize = 32;
@@ -55,11 +57,11 @@ pub struct Answer {
     pub(super) log_start: i64,
     pub(super) log_end: i64,
     pub(super) last_stable: i64,
-    pub(super) segments: Vec<i64>,
+    pub(super) segments: Vec<(i64, u64)>,
     pub(super) whole: Reading,
     pub(super) probes: Vec<Reading>,
-    seeks: Vec<[Reading; 2]>,
-    times: Vec<i64>,
+    pub(super) seeks: Vec<[Reading; 2]>,
+    pub(super) times: Vec<i64>,
     pub(super) append_error: Option<String>,
 }
 
@@ -80,10 +82,13 @@ pub struct Verdict {
     pub difference: Option<String>,
     /// The log end, or `None` if the load failed.
     pub log_end: Option<i64>,
-    /// The base offsets of the segments that are left.
-    pub segments: Vec<i64>,
-    /// Of the offsets tried, those from which a consumer gets every later record that was spared.
-    pub working_seeks: Vec<i64>,
+    /// The base offset and size of each segment that is left.
+    pub segments: Vec<(i64, u64)>,
+    /// Whether a new record is acknowledged and then served.
+    pub takes_writes: bool,
+    /// The first and last of each run of offsets tried from which a consumer gets every later
+    /// record that was spared, and no aborted one.
+    pub working_seeks: Vec<(i64, i64)>,
 }
 
 impl Specimen {
@@ -138,19 +143,21 @@ impl Specimen {
         ends.filter(|(offset, _)| (self.log_start..self.last_stable).contains(offset))
     }
 
-    /// Every offset that a batch starts at, and the log end.
+    /// In order, every offset that a batch or a segment starts at or a batch ends at.
     pub fn likely_seeks(&self) -> Vec<i64> {
-        self.batches.iter().map(|batch| batch.base_offset).chain([self.log_end]).collect()
+        let ends = self.batches.iter().flat_map(|batch| [batch.base_offset, batch.last_offset]);
+        let bases = segments(&self.sound.files).map(|(base, _)| base);
+        Vec::from_iter(BTreeSet::from_iter(ends.chain(bases).chain([self.log_end])))
     }
 
-    fn times(&self) -> Vec<i64> {
+    pub(super) fn times(&self) -> Vec<i64> {
         let times = self.batches.iter().map(|batch| batch.max_timestamp).filter(|&time| time >= 0);
         times.step_by(self.batches.len().div_ceil(MAX_TIMES).max(1)).collect()
     }
 
     /// Kafka searches only the first segment that reaches the time. One with no timestamps counts
     /// as written just now.
-    fn offset_at(&self, time: i64) -> i64 {
+    pub(super) fn offset_at(&self, time: i64) -> i64 {
         let mut logs = self.sound.files.keys().filter(|name| name.ends_with(".log"));
         let searched = logs.find(|&log| {
             let batches = self.batches.iter().filter(|batch| batch.file == *log);
@@ -165,23 +172,34 @@ impl Specimen {
 
     /// Sums up Kafka's answer to [`question`](Self::question).
     pub fn verdict(&self, start: Start, seeks: &[i64], answer: &Answer) -> Verdict {
+        let spared = self.batches.iter().filter(|batch| batch.spared_at.is_some());
+        let spared = Vec::from_iter(spared.flat_map(|batch| self.visible(batch)));
+        let aborted = self.batches.iter().filter(|batch| batch.fate == Fate::Aborted);
+        let aborted = BTreeSet::from_iter(aborted.flat_map(Original::served));
+        // A running broker throws at the end of the log if its last writes have vanished.
+        let may_end_in_error = start == Start::Running && self.told_end() < self.log_end;
         let works = |offset: i64, reading: &Reading| {
-            let spared = self.batches.iter().filter(|batch| batch.spared_at.is_some());
-            let mut later = spared.flat_map(|it| self.visible(it)).filter(|it| it.0 >= offset);
-            reading.error.is_none() && later.all(|record| reading.records.contains(&record))
+            let mut got = reading.records.iter();
+            let mut later = spared.iter().filter(|record| record.0 >= offset);
+            (reading.error.is_none() || may_end_in_error)
+                && later.all(|record| got.any(|other| other == record))
+                && !reading.records.iter().any(|record| aborted.contains(record))
         };
         let tried = seeks.iter().zip(&answer.seeks);
-        let working = tried.filter(|(offset, both)| both.iter().all(|it| works(**offset, it)));
+        let tried =
+            Vec::from_iter(tried.map(|(&at, both)| (at, both.iter().all(|it| works(at, it)))));
+        let working = tried.chunk_by(|one, next| one.1 == next.1).filter(|run| run[0].1);
         Verdict {
             start,
-            difference: self.difference(answer).or_else(|| self.difference_by_time(answer)),
+            difference: self.difference(answer),
             log_end: answer.failure.is_none().then_some(answer.log_end),
             segments: answer.segments.clone(),
-            working_seeks: working.map(|(&offset, _)| offset).collect(),
+            takes_writes: answer.failure.is_none() && answer.append_error.is_none(),
+            working_seeks: working.map(|run| (run[0].0, run[run.len() - 1].0)).collect(),
         }
     }
 
-    /// The first way in which the answer is not that of the sound files, look-ups by time aside.
+    /// The first way in which the answer is not that of the sound files.
     pub(super) fn difference(&self, answer: &Answer) -> Option<String> {
         if let Some(failure) = &answer.failure {
             return Some(format!("the load fails: {failure}"));
@@ -206,10 +224,9 @@ impl Specimen {
                 return Some(format!("a fetch of one batch from {offset} {wrong}"));
             }
         }
-        answer.append_error.as_ref().map(|error| format!("a write fails: {error}"))
-    }
-
-    pub(super) fn difference_by_time(&self, answer: &Answer) -> Option<String> {
+        if let Some(error) = &answer.append_error {
+            return Some(format!("a write fails: {error}"));
+        }
         self.times().into_iter().zip(&answer.times).find_map(|(time, &found)| {
             let right = self.offset_at(time);
             (found != right).then(|| format!("a look-up of time {time} gives {found}, not {right}"))

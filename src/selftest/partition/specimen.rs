@@ -1,8 +1,10 @@
 //! A damaged partition as bytes, with the truth about what it held. It outlives any generator.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use crate::cases::partition::{Damaged, Directory, Fate, Segment, Stop, StoredBatch};
+use crate::cases::partition::{Damaged, Directory, Fate, Files, Segment, Stop, StoredBatch};
 use crate::kafka::received::Record;
 
 /// A record as its offset and its [`digest`].
@@ -52,9 +54,20 @@ pub(super) struct Original {
 }
 
 /// The CRC-32C of the timestamp, the key and the value, as Kafka's judge takes it.
-pub(super) fn digest(timestamp: i64, key: Option<&[u8]>, value: Option<&[u8]>) -> u32 {
-    let parts = [key, value].into_iter().flatten();
-    parts.fold(crc32c::crc32c(&timestamp.to_be_bytes()), crc32c::crc32c_append)
+pub(super) fn digest(record: &Record) -> u32 {
+    let parts = [record.key.as_deref(), record.value.as_deref()].into_iter().flatten();
+    parts.fold(crc32c::crc32c(&record.timestamp.to_be_bytes()), crc32c::crc32c_append)
+}
+
+/// The offset in the name of a segment's file or of a snapshot.
+pub(super) fn named_offset(name: &str) -> Option<i64> {
+    name.get(..20)?.parse().ok()
+}
+
+/// The base offset and bytes of each segment, in order.
+pub(super) fn segments(files: &Files) -> impl Iterator<Item = (i64, &[u8])> {
+    let logs = files.iter().filter(|(name, _)| name.ends_with(".log"));
+    logs.filter_map(|(name, bytes)| Some((named_offset(name)?, &bytes[..])))
 }
 
 impl Specimen {
@@ -110,6 +123,19 @@ impl Specimen {
         (before, &after[..after.len().min(batch.size)])
     }
 
+    /// The first and last of the batch's bytes that changed, if none is missing.
+    pub(super) fn changed(&self, batch: &Original) -> Option<(usize, usize)> {
+        let (before, after) = self.before_and_after(batch);
+        let mut changed = (0..after.len()).filter(|&at| before[at] != after[at]);
+        let first = changed.next().filter(|_| after.len() == before.len())?;
+        Some((first, changed.next_back().unwrap_or(first)))
+    }
+
+    /// Whether the damage to the batch stays within those bytes of it.
+    pub(super) fn is_struck_within(&self, batch: &Original, field: Range<usize>) -> bool {
+        self.changed(batch).is_some_and(|(first, last)| field.start <= first && last < field.end)
+    }
+
     /// Whether the file is as the broker left it.
     pub(super) fn is_untouched(&self, name: &str) -> bool {
         self.sound.files.get(name) == self.damaged.files.get(name)
@@ -127,10 +153,7 @@ impl Original {
         let file = segment.file("log");
         let now = damaged.files.get(&file).map_or(&[][..], |bytes| bytes);
         let in_place = now.get(batch.position..).is_some_and(|rest| rest.starts_with(&batch.bytes));
-        let summary = |record: &Record| {
-            let digest = digest(record.timestamp, record.key.as_deref(), record.value.as_deref());
-            ((record.offset, digest), record.timestamp)
-        };
+        let summary = |record: &Record| ((record.offset, digest(record)), record.timestamp);
         Self {
             file,
             position: batch.position,

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::specimen::{Original, Specimen};
+use super::specimen::{Original, Specimen, named_offset, segments};
+use crate::cases::partition::Directory;
 
 /// Damage after which the files are such as a healthy broker could have left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,10 +20,23 @@ pub enum Hidden {
     LogStart,
 }
 
+impl Hidden {
+    /// Its name in `docs/partition-damage.md`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UnrecordedTail => "unrecorded-tail",
+            Self::CompactedBatches => "compacted-batches",
+            Self::MovedInGap => "moved-in-gap",
+            Self::OldestSegment => "oldest-segment",
+            Self::LogStart => "log-start",
+        }
+    }
+}
+
 const EPOCHS: &str = "leader-epoch-checkpoint";
 const LOG_START: &str = "log-start-offset-checkpoint";
 
-fn number(bytes: &[u8]) -> i64 {
+pub(super) fn number(bytes: &[u8]) -> i64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | i64::from(byte))
 }
 
@@ -31,9 +45,8 @@ fn checkpointed(file: &[u8]) -> Option<i64> {
     str::from_utf8(file).ok()?.strip_prefix("0\n1\nt 0 ")?.strip_suffix('\n')?.parse().ok()
 }
 
-/// The offset in the name of a segment's file or of a snapshot.
-fn named_offset(name: &str) -> Option<i64> {
-    name.get(..20)?.parse().ok()
+pub(super) fn checkpointed_start(directory: &Directory) -> Option<i64> {
+    checkpointed(directory.log_dir.get(LOG_START)?)
 }
 
 impl Specimen {
@@ -72,6 +85,14 @@ impl Specimen {
     pub(super) fn told_end(&self) -> i64 {
         let spared = self.batches.iter().rfind(|batch| batch.spared_at.is_some());
         self.recorded_end().max(spared.map_or(0, |batch| batch.last_offset + 1))
+    }
+
+    /// Whether the files tell that the log went no further than it did. After a crash, damage at
+    /// the end of the active segment may have been any number of records.
+    pub(super) fn tells_exact_end(&self) -> bool {
+        let active = self.sound.files.keys().rfind(|name| name.ends_with(".log"));
+        active.is_some_and(|name| self.is_untouched(name))
+            || (self.damaged.is_stopped() && self.recorded_end() == self.log_end)
     }
 
     /// The kind of damage that no file can show, if this partition has such.
@@ -124,7 +145,7 @@ impl Specimen {
     }
 
     fn first_base_offset(&self) -> Option<i64> {
-        named_offset(self.damaged.files.keys().find(|name| name.ends_with(".log"))?)
+        segments(&self.damaged.files).next().map(|(base, _)| base)
     }
 
     /// Retention trims the leader epochs to the log start. Tiered storage does not, but it always
@@ -138,7 +159,7 @@ impl Specimen {
     }
 
     fn checkpointed_start(&self) -> Option<i64> {
-        checkpointed(self.damaged.log_dir.get(LOG_START)?)
+        checkpointed_start(&self.damaged)
     }
 
     /// Whether an index names one of the batches, or the old place of one that has moved.
@@ -168,8 +189,7 @@ impl Specimen {
         let shift = number(&after[..8]).saturating_sub(number(&before[..8]));
         let others = self.batches.iter().filter(|other| other.base_offset != batch.base_offset);
         let taken = others.flat_map(|other| [other.base_offset - 1, other.last_offset]);
-        let bases = self.sound.files.keys().filter(|name| name.ends_with(".log"));
-        let bounds = bases.filter_map(|name| Some(named_offset(name)? - 1));
+        let bounds = segments(&self.sound.files).map(|(base, _)| base - 1);
         // No neighbour and no segment boundary may lie between its old place and its new one.
         let swept = batch.base_offset.saturating_add(shift.min(0))
             ..batch.last_offset.saturating_add(shift.max(0));

@@ -28,6 +28,9 @@ pub struct Args {
     /// The layers to judge [default: all]
     #[arg(value_enum)]
     layers: Vec<Layer>,
+    /// Judge only this saved partition, and show all that is said about it
+    #[arg(long, value_name = "FILE", conflicts_with = "layers")]
+    replay: Option<std::path::PathBuf>,
     #[command(flatten)]
     plan: Plan,
 }
@@ -62,6 +65,9 @@ impl Plan {
 
 pub fn run(args: &Args) -> Result<bool> {
     build()?;
+    if let Some(file) = &args.replay {
+        return partition::replay(file);
+    }
     let all = <Layer as clap::ValueEnum>::value_variants();
     let mut agreed = true;
     for layer in if args.layers.is_empty() { all } else { &args.layers } {

@@ -38,24 +38,21 @@ struct Fetched {
     aborted: Vec<(i64, i64)>,
 }
 
-/// Whether Kafka agrees on a partition for each seed. It prints the first that it does not.
-pub fn agree(judge: &mut Judge, seeds: std::ops::Range<u64>) -> Result<bool> {
-    for seed in seeds {
-        let partition = draw(seed);
-        if difference(judge, &partition)?.is_some() {
-            let small = partition.shrink(|it| difference(judge, it).is_ok_and(|it| it.is_some()));
-            let difference = difference(judge, &small)?.unwrap_or_default();
-            println!("The model is wrong: {difference}\n{small}");
-            return Ok(false);
-        }
+/// Whether Kafka agrees on the partition of that seed. If not, it prints a small one.
+pub fn agrees(judge: &mut Judge, seed: u64) -> Result<bool> {
+    let partition = draw(seed);
+    if difference(judge, &partition)?.is_none() {
+        return Ok(true);
     }
-    Ok(true)
+    let small = partition.shrink(|it| difference(judge, it).is_ok_and(|it| it.is_some()));
+    println!("The model is wrong: {}\n{small}", difference(judge, &small)?.unwrap_or_default());
+    Ok(false)
 }
 
 fn draw(seed: u64) -> Partition {
     let mut settings = Settings::default();
     (settings.max_steps, settings.max_value, settings.gaps) = (40, 200, false);
-    if seed.is_multiple_of(2) {
+    if !seed.is_multiple_of(3) {
         settings.magics = vec![2];
     }
     let mut partition = Partition::from_seed(seed, &settings);

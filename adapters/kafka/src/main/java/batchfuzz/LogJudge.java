@@ -13,7 +13,6 @@ import org.apache.kafka.common.compress.Compression;
 import org.apache.kafka.common.record.internal.MemoryRecords;
 import org.apache.kafka.common.record.internal.SimpleRecord;
 import org.apache.kafka.server.storage.log.FetchIsolation;
-import org.apache.kafka.storage.internals.log.LogSegment;
 import org.apache.kafka.storage.internals.log.UnifiedLog;
 
 /** Says what Kafka serves from a partition's files, or which files it writes for a script. */
@@ -74,7 +73,8 @@ public final class LogJudge {
     answer.put("log_start", log.logStartOffset());
     answer.put("log_end", log.logEndOffset());
     answer.put("last_stable", log.lastStableOffset());
-    answer.put("segments", log.logSegments().stream().map(LogSegment::baseOffset).toList());
+    var segments = log.logSegments().stream().map(one -> new long[] {one.baseOffset(), one.size()});
+    answer.put("segments", segments.toList());
     answer.put("whole", consumer.read(log.logStartOffset(), FETCH_BYTES, LogConsumer.TO_THE_END));
     answer.put("probes", probes);
     answer.put("seeks", seeks);
