@@ -75,6 +75,19 @@ fn a_case_that_passed_or_failed_otherwise_fails_under_the_same_name() {
 }
 
 #[test]
+fn pins_of_a_release_with_other_cases_give_way_to_names_and_say_so() {
+    let (fewer, all) = (only("v2/none/valid/append-time-"), only("v2/none/valid/append-time"));
+    // As if the other case had not been in the suite yet.
+    let known = accepting(&[APPEND_TIME], "", &fewer).replace("append-time-\"", "append-time\"");
+    assert!(!passes(&[APPEND_TIME], &known, &all));
+    let of_another_release = known.replace("\"edition\":", "\"edition\":7,\"was\":");
+    let Outcome { report, accepted, .. } =
+        outcome(|| with(&[APPEND_TIME]), &of_another_release, &all);
+    assert!(report.passed() && report.to_string().contains("The cases have changed"), "{report}");
+    assert_eq!(accepted.unwrap().0.text, accepting(&[APPEND_TIME], "", &all));
+}
+
+#[test]
 fn the_old_name_for_any_error_after_a_sound_batch_hides_no_skipped_crc() {
     let read = |log: &[u8]| {
         let verdict = kafka(log);

@@ -37,9 +37,6 @@ pub mod features;
 pub mod interrupt;
 mod known;
 mod name;
-#[cfg(feature = "process")]
-#[doc(hidden)]
-pub mod process;
 // Its public path is `batchfuzz::protocol`.
 #[doc(hidden)]
 pub mod protocol;
@@ -66,9 +63,6 @@ pub use failure::{Level, Response};
 pub use known::Update;
 pub use known::{KnownFailures, KnownFailuresError};
 pub use name::FindingName;
-#[cfg(feature = "process")]
-#[doc(hidden)]
-pub use process::Probe;
 #[doc(hidden)]
 pub use report::read_saved;
 pub use report::{Finding, Report, Tally, Variant};

@@ -87,7 +87,7 @@ fn ran_out_of_heap(error: &Refusal) -> bool {
 }
 
 #[cfg(feature = "process")]
-pub use adapter::{Compared, Kafka, start_kafka};
+pub use adapter::{Compared, Kafka};
 
 #[cfg(feature = "process")]
 mod adapter {
@@ -102,11 +102,6 @@ mod adapter {
 
     /// Kafka's own decoder, behind its adapter.
     pub struct Kafka(Program);
-
-    /// Starts the built adapter.
-    pub fn start_kafka(directory: &Path) -> Result<crate::conform::process::Process, Halt> {
-        Ok(crate::conform::process::Process(Kafka::start(directory)?.0))
-    }
 
     impl Kafka {
         /// Starts the built adapter in `directory`, which is `adapters/kafka` in a checkout.
@@ -126,7 +121,7 @@ mod adapter {
         }
 
         /// Its replies to several logs, which are sent without waiting.
-        pub fn ask_all(&mut self, logs: &[(Entry, &[u8])]) -> Result<Vec<Reply>, Halt> {
+        fn ask_all(&mut self, logs: &[(Entry, &[u8])]) -> Result<Vec<Reply>, Halt> {
             logs.iter().try_for_each(|&(entry, data)| self.0.send(&Question { entry, data }))?;
             let timeout = self.0.timeout(Patience::Full);
             logs.iter().map(|_| self.0.wait(timeout)).collect()

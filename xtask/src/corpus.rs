@@ -5,11 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use batchfuzz::conform::process::Process;
 use batchfuzz::conform::suite;
 use batchfuzz::selftest::corpus::{Expected, Shelf, verdicts};
 use batchfuzz::selftest::oracle::{Oracle, Target};
-use batchfuzz::selftest::parity;
+use batchfuzz::selftest::parity::Kafka;
 use batchfuzz::{Codec, Decoder, Entry, Verdict};
 
 use crate::{checkout, kafka};
@@ -90,15 +89,17 @@ pub fn regress(args: &RegressArgs) -> Result<bool> {
 }
 
 /// The verdicts on one case, if the oracle passes it and Kafka agrees.
-fn confirmed(kafka: Option<&mut Process>, name: &str, log: &[u8]) -> Result<Vec<Expected>> {
+fn confirmed(kafka: Option<&mut Kafka>, name: &str, log: &[u8]) -> Result<Vec<Expected>> {
     Oracle::default().check_bytes(Entry::ALL, log)?;
     let mut decoder = Decoder::new();
     let requests: Vec<_> = Entry::ALL.iter().map(|&entry| (entry, log)).collect();
-    let replies = kafka.map(|kafka| kafka.ask_all(&requests)).transpose()?.unwrap_or_default();
-    for (&entry, reply) in Entry::ALL.iter().zip(replies) {
-        let ours = Verdict::of(&mut decoder, entry, log);
-        parity::compare(&ours, &reply)
-            .map_err(|difference| anyhow::anyhow!("{name} through {entry}: {difference}"))?;
+    if let Some(kafka) = kafka {
+        let all =
+            kafka.compare_all(&requests, |entry, log| Verdict::of(&mut decoder, entry, log))?;
+        for (entry, compared) in Entry::ALL.iter().zip(all) {
+            let differs = |difference| anyhow::anyhow!("{name} through {entry}: {difference}");
+            compared.agreement.map_err(differs)?;
+        }
     }
     Ok(verdicts(&mut decoder, name, Entry::ALL, log))
 }

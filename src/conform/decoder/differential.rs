@@ -8,7 +8,7 @@ use crate::cases::mutate::Mutator;
 use crate::conform::SetupError;
 use crate::conform::failure::Failure;
 use crate::conform::features;
-use crate::conform::known::{CaseId, KnownFailures, Standing};
+use crate::conform::known::{CaseId, Editions, KnownFailures, Standing};
 use crate::conform::name::FindingName;
 use crate::conform::protocol::Greeting;
 use crate::conform::role::{Role, Traits};
@@ -103,7 +103,9 @@ impl<S: Subject> Differential<S> {
         if !self.known.entries.iter().any(|entry| entry.is_pinned()) {
             return Ok(());
         }
-        for (name, case) in self.role.named() {
+        let named = self.role.named();
+        self.known = self.known.clone().for_editions(Editions::new(&self.role, &named));
+        for (name, case) in named {
             // A malformed log may make an accepted bug allocate more than libFuzzer allows.
             let is_safe = |trial: &Trial| {
                 trial.kafka.error.is_none() && self.role.cost(trial) <= MAX_PINNED_COST

@@ -13,7 +13,7 @@ use super::failure::{Failure, Symptom};
 use super::name::FindingName;
 use super::role::Traits;
 use crate::kafka::text::printable;
-pub(super) use pins::{CaseId, Mark, Scope};
+pub(super) use pins::{CaseId, Editions, Mark, Scope};
 use pins::{Pin, PinLine};
 pub use update::Update;
 pub(super) use update::{Evidence, Seen};
@@ -29,6 +29,8 @@ pub struct KnownFailures {
     scopes: Vec<Scope>,
     /// The entry that each pinned failure belongs to.
     marks: HashMap<Mark, usize>,
+    /// Whether some pins were written when the role had other cases.
+    pub(super) has_old_pins: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +39,8 @@ pub(super) struct Entry {
     pub reason: String,
     line: usize,
     pins: Vec<Pin>,
+    /// Whether only generated cases showed it, and the generator has changed since.
+    has_lost_its_cases: bool,
 }
 
 /// What the pins say of one failure.
@@ -113,7 +117,8 @@ impl KnownFailures {
                     return Err("repeats an earlier name");
                 }
                 let (reason, index) = (reason.trim().into(), self.lines.len());
-                self.entries.push(Entry { name, reason, line: index, pins: Vec::new() });
+                let (pins, has_lost_its_cases) = Default::default();
+                self.entries.push(Entry { name, reason, line: index, pins, has_lost_its_cases });
                 self.lines.push(line.into());
             }
         }
@@ -125,11 +130,23 @@ impl KnownFailures {
     }
 
     pub(super) fn standing(&self, case: &CaseId, failure: &Failure) -> Standing {
-        if !self.scopes.iter().any(|scope| scope.covers(case)) {
-            return Standing::Unseen;
+        match self.marks.get(&Mark::of(case, failure)) {
+            Some(&index) => Standing::Pinned(index),
+            None if self.scopes.iter().any(|scope| scope.covers(case)) => Standing::Changed,
+            None => Standing::Unseen,
         }
-        let entry = self.marks.get(&Mark::of(case, failure));
-        entry.map_or(Standing::Changed, |&index| Standing::Pinned(index))
+    }
+
+    /// Forgets which cases were run where they are no longer the same cases.
+    pub(super) fn for_editions(mut self, editions: Editions) -> Self {
+        let is_old = |scope: &mut Scope| scope.edition != editions.of(scope.seed);
+        let old: Vec<_> = self.scopes.extract_if(.., is_old).map(|scope| scope.seed).collect();
+        self.has_old_pins = !old.is_empty();
+        for entry in &mut self.entries {
+            let is_lost = |pin: &Pin| pin.seed.is_some() && old.contains(&pin.seed);
+            entry.has_lost_its_cases = entry.is_pinned() && entry.pins.iter().all(is_lost);
+        }
+        self
     }
 
     /// The entry that accepts a failure. `fits` says whether a name stands for its input.
@@ -182,8 +199,9 @@ impl Entry {
         !self.name.is_unrepeatable() && self.pins.iter().all(|pin| !pin.replayed)
     }
 
-    /// Whether it names what batchfuzz 0.1 reported and is now allowed, or is named otherwise.
+    /// Whether a change of batchfuzz, and not of the program, may be why it no longer fails.
     pub fn is_outdated(&self) -> bool {
+        /// batchfuzz 0.1 reported these.
         const NOW_ALLOWED: &[&str] = &[
             "x-size-overflow",
             "lz4-linked-blocks",
@@ -200,7 +218,7 @@ impl Entry {
                 self.name.symptom(),
                 "accepts" | "wrong-record-count" | "wrong-next-offset"
             );
-        !self.is_pinned() && (is_allowed || came_later)
+        self.has_lost_its_cases || (!self.is_pinned() && (is_allowed || came_later))
     }
 
     /// Whether a case that was skipped might have shown it.

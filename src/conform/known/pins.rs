@@ -9,6 +9,7 @@ use twox_hash::XxHash32;
 
 use crate::conform::failure::Failure;
 use crate::conform::name::FindingName;
+use crate::conform::role::Role;
 
 const PREFIX: &str = "#= ";
 const HEADING: &str = "Written by batchfuzz: the cases that were run, and how each of them failed.";
@@ -55,6 +56,36 @@ pub struct Scope {
     pub cases: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub filter: Option<String>,
+    /// Which cases bore those names or numbers then. See [`Editions`].
+    #[serde(default)]
+    pub edition: u32,
+}
+
+/// Digests of a role's cases. They change when a release adds to the named suite or changes the
+/// generator, and pins of another edition then say nothing of which cases passed.
+#[derive(Clone, Copy)]
+pub struct Editions {
+    named: u32,
+    generated: u32,
+}
+
+impl Editions {
+    /// How many generated cases stand for the generator.
+    const SAMPLE: u64 = 48;
+
+    pub fn new<R: Role>(role: &R, named: &[(String, R::Scenario)]) -> Self {
+        let add = |digest, text: &str| XxHash32::oneshot(digest, text.as_bytes());
+        let sample = (0..Self::SAMPLE).filter_map(|seed| role.prepare(&role.generated(seed)));
+        Self {
+            named: named.iter().map(|one| one.0.as_str()).fold(0, add),
+            generated: sample.fold(0, |digest, one| add(digest, &role.exhibit(&one).description)),
+        }
+    }
+
+    /// That of a seed's cases, or of the named suite.
+    pub fn of(self, seed: Option<u64>) -> u32 {
+        if seed.is_some() { self.generated } else { self.named }
+    }
 }
 
 impl Scope {

@@ -56,6 +56,9 @@ pub struct Report {
     /// How many entries are matched by name alone, as no update has pinned their cases.
     #[serde(default)]
     pub unpinned: usize,
+    /// Whether batchfuzz had other cases when the pins were written, so that names stood in.
+    #[serde(default)]
+    pub has_old_pins: bool,
 }
 
 /// Counts of cases.
@@ -86,6 +89,7 @@ impl Report {
             stale: Vec::new(),
             outdated: Vec::new(),
             unpinned: 0,
+            has_old_pins: false,
         }
     }
 

@@ -85,6 +85,13 @@ impl Report {
                 counted(self.unpinned, "known failure")
             )?;
         }
+        if self.has_old_pins {
+            writeln!(
+                f,
+                "The cases have changed since the known failures were written, so some are matched \
+                 by name alone, which can hide a new bug. Update the file."
+            )?;
+        }
         for (response, verb) in
             [(Response::Refuses, "refuses"), (Response::ReadsOtherwise, "reads otherwise")]
         {

@@ -32,7 +32,7 @@ pub struct Outcome {
 
 impl Ledger<'_> {
     pub fn conclude(&self, Ending { halt, ran, is_full }: Ending<'_>) -> Outcome {
-        let known = &self.options.known;
+        let known = &self.known;
         let mut report = self.report.clone();
         report.incomplete = halt.as_ref().map(ToString::to_string);
         if report.total.passed + report.total.failed == 0 {
@@ -65,6 +65,7 @@ impl Ledger<'_> {
             list.push(entry.name.clone());
         }
         report.unpinned = known.entries.iter().filter(|entry| !entry.is_pinned()).count();
+        report.has_old_pins = known.has_old_pins;
         for group in groups {
             let (new, old): (Vec<_>, Vec<_>) =
                 group.into_iter().partition(|shape| shape.unaccepted.is_some());
@@ -89,12 +90,12 @@ impl Ledger<'_> {
 
     fn known_finding(&self, shapes: &[&Shape]) -> Option<Finding> {
         let lead = shapes.first()?;
-        let entry = &self.options.known.entries[*lead.entries.first()?];
+        let entry = &self.known.entries[*lead.entries.first()?];
         Some(Finding { known: Some(printable(&entry.reason)), ..finding(shapes, &lead.example) })
     }
 
     fn entries_naming(&self, shape: &Shape) -> Vec<usize> {
-        let entries = self.options.known.entries.iter().enumerate();
+        let entries = self.known.entries.iter().enumerate();
         let naming = entries.filter(|one| one.1.shapes().any(|name| *name == shape.example.name));
         naming.map(|(index, _)| index).collect()
     }

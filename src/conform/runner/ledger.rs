@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Options;
 use super::sample::{Example, Sample, Shrunk};
 use crate::conform::failure::{Failure, Symptom};
-use crate::conform::known::{CaseId, Mark, Seen, Standing};
+use crate::conform::known::{CaseId, KnownFailures, Mark, Seen, Standing};
 use crate::conform::name::FindingName;
 use crate::conform::protocol::Greeting;
 use crate::conform::report::Report;
@@ -68,6 +68,7 @@ impl Precedent {
 
 pub struct Ledger<'a> {
     pub options: &'a Options,
+    pub known: KnownFailures,
     /// Holds the counts until the findings are known.
     pub report: Report,
     pub shapes: Vec<Shape>,
@@ -79,10 +80,10 @@ pub struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(greeting: &Greeting, options: &'a Options) -> Self {
+    pub fn new(greeting: &Greeting, options: &'a Options, known: KnownFailures) -> Self {
         let (shapes, untried_entries, kin_seen, precedents) = Default::default();
         let report = Report::new(greeting.clone(), options);
-        Self { options, report, shapes, untried_entries, kin_seen, precedents }
+        Self { options, known, report, shapes, untried_entries, kin_seen, precedents }
     }
 
     fn costly(&self) -> impl Iterator<Item = &Precedent> {
@@ -112,7 +113,7 @@ impl<'a> Ledger<'a> {
         let Some(traits) = self.has_costly_findings().then(traits).flatten() else { return false };
         let Some(shape) = self.would_break_down(traits) else { return false };
         self.shapes[shape].not_run += 1;
-        let entries = self.options.known.entries.iter().enumerate();
+        let entries = self.known.entries.iter().enumerate();
         self.untried_entries
             .extend(entries.filter(|one| one.1.could_show_in(traits)).map(|one| one.0));
         true
@@ -130,7 +131,7 @@ impl<'a> Ledger<'a> {
 
     /// The index of the precedent for a failure.
     pub fn precedent(&self, case: &CaseId, traits: &Traits, failure: &Failure) -> Option<usize> {
-        let is_changed = self.options.known.standing(case, failure) == Standing::Changed;
+        let is_changed = self.known.standing(case, failure) == Standing::Changed;
         self.precedents.iter().position(|one| {
             // A bug that does harm elsewhere is the same bug where it does none.
             let has_symptom = [one.symptom, one.symptom.harmless()].contains(&failure.symptom);
@@ -147,7 +148,7 @@ impl<'a> Ledger<'a> {
         shrunk: Option<&Shrunk>,
     ) -> bool {
         let traits = sample.traits(role);
-        let mut standing = self.options.known.standing(&sample.id, failure);
+        let mut standing = self.known.standing(&sample.id, failure);
         let is_changed = standing == Standing::Changed;
         let stands_alone = shrunk.is_some_and(|shrunk| shrunk.pattern.is_none());
         let shape = match (self.precedent(&sample.id, traits, failure), shrunk) {
@@ -169,7 +170,7 @@ impl<'a> Ledger<'a> {
             }
             (_, None) => return false,
         };
-        let (known, shape) = (&self.options.known, &mut self.shapes[shape]);
+        let (known, shape) = (&self.known, &mut self.shapes[shape]);
         let Example { name, traits: small, .. } = &shape.example;
         if name.is_unrepeatable() {
             // Which case a leak or a reused buffer shows in is a matter of chance.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Options;
 use super::sample::Sample;
-use crate::conform::known::{CaseId, Scope};
+use crate::conform::known::{CaseId, Editions, KnownFailures, Scope};
 use crate::conform::role::Role;
 
 /// A case that is yet to be built.
@@ -26,6 +26,8 @@ pub struct Plan<'a, R: Role> {
     overtime_since: Option<Instant>,
     /// What the run covers, if it comes to its end.
     pub scopes: Vec<Scope>,
+    /// The known failures, as far as their pins speak of these cases.
+    pub known: KnownFailures,
     /// Whether it runs enough to tell that a known failure is gone.
     pub is_full: bool,
     pub length: u64,
@@ -34,7 +36,9 @@ pub struct Plan<'a, R: Role> {
 impl<'a, R: Role> Plan<'a, R> {
     pub fn new(role: &R, options: &'a Options) -> Self {
         let Options { seed, cases, filter, .. } = options;
-        let named = role.named().into_iter().map(|(name, one)| (CaseId::Named(name), one));
+        let named = role.named();
+        let editions = Editions::new(role, &named);
+        let named = named.into_iter().map(|(name, one)| (CaseId::Named(name), one));
         let mut fixed: VecDeque<_> = named
             .filter(|(id, _)| id.passes(filter.as_deref()))
             .map(|(id, scenario)| Planned::Named(id, scenario))
@@ -46,12 +50,12 @@ impl<'a, R: Role> Plan<'a, R> {
         fixed.extend(
             witnesses.into_iter().map(|(seed, number)| Planned::Generated { seed, number }),
         );
-        let scopes = vec![
-            Scope { seed: None, cases: 0, filter: filter.clone() },
-            Scope { seed: Some(*seed), cases: *cases, filter: filter.clone() },
-        ];
+        let scope =
+            |seed, cases| Scope { seed, cases, filter: filter.clone(), edition: editions.of(seed) };
+        let scopes = vec![scope(None, 0), scope(Some(*seed), *cases)];
+        let known = options.known.clone().for_editions(editions);
         let length = cases.saturating_add(fixed.len() as u64);
-        Self { fixed, cases: *cases, scopes, is_full, length, ..Self::empty(options) }
+        Self { fixed, cases: *cases, scopes, known, is_full, length, ..Self::empty(options) }
     }
 
     pub fn only(sample: Sample<R>, options: &'a Options) -> Self {
@@ -61,7 +65,8 @@ impl<'a, R: Role> Plan<'a, R> {
     fn empty(options: &'a Options) -> Self {
         let (fixed, next_number, cases, overtime_since, scopes, is_full, length) =
             Default::default();
-        Self { options, fixed, next_number, cases, overtime_since, scopes, is_full, length }
+        let known = options.known.clone();
+        Self { options, fixed, next_number, cases, overtime_since, scopes, known, is_full, length }
     }
 
     fn has_time(&mut self) -> bool {

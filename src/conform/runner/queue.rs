@@ -39,8 +39,8 @@ pub struct Queue<'a, R: Role> {
 }
 
 impl<'a, R: Role> Queue<'a, R> {
-    pub fn new(role: &'a R, options: &'a Options, plan: Plan<'a, R>) -> Self {
-        let ledger = Ledger::new(role.greeting(), options);
+    pub fn new(role: &'a R, options: &'a Options, mut plan: Plan<'a, R>) -> Self {
+        let ledger = Ledger::new(role.greeting(), options, std::mem::take(&mut plan.known));
         let (is_planned_out, open, oldest, entered, halted) = Default::default();
         Self { role, plan, is_planned_out, open, oldest, entered, halted, ledger }
     }

@@ -10,7 +10,6 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use batchfuzz::conform::Report;
 use batchfuzz::protocol::RoleName;
-use batchfuzz::selftest::parity::Kafka;
 use batchfuzz::{Decoder, Verdict};
 
 use crate::{checkout, kafka};
@@ -80,8 +79,7 @@ fn write_pages(cli: &Path, clients: &[Client]) -> Result<()> {
 /// Kafka about the very bytes.
 fn confirm_with_kafka(reports: &[Report]) -> Result<()> {
     kafka::build()?;
-    let (mut kafka, mut decoder) =
-        (Kafka::start(&checkout::path("adapters/kafka"))?, Decoder::new());
+    let (mut kafka, mut decoder) = (kafka::start()?, Decoder::new());
     let readers = reports.iter().filter(|report| report.decoder.role != RoleName::Producer);
     for finding in readers.flat_map(|report| &report.findings) {
         let inputs = finding.also.iter().map(|other| &other.data).chain([&finding.data]);

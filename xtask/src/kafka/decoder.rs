@@ -8,13 +8,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 use batchfuzz::catalogue::Origin;
-use batchfuzz::conform::process::Process;
-use batchfuzz::conform::{Probe, suite};
+use batchfuzz::conform::suite;
 use batchfuzz::generate::{Generator, Settings};
 use batchfuzz::mutate::{Mutator, without_libfuzzer};
-use batchfuzz::protocol::Reply;
 use batchfuzz::selftest::oracle::Target;
-use batchfuzz::selftest::parity::{self, Agreement};
+use batchfuzz::selftest::parity::{self, Agreement, Compared, Kafka};
 use batchfuzz::verdict::Difference;
 use batchfuzz::{Case, Codec, Decoder, Entry, ErrorId, Prediction, Verdict, shrink};
 
@@ -73,7 +71,7 @@ pub fn run(plan: &Plan) -> Result<bool> {
     );
     let mut judge = Judge::new(&totals)?;
     fixed.chunks(ROUND as usize).try_for_each(|inputs| judge.compare(inputs))?;
-    let version = judge.kafka.introduction().name;
+    let version = judge.kafka.name().to_owned();
     drop(judge);
 
     let (started, next_round) = (Instant::now(), AtomicU64::new(0));
@@ -179,8 +177,11 @@ impl Source {
     }
 }
 
+/// How one input agrees and its error, or which side of ours differs from Kafka and how.
+type Judged = Result<(Agreement, Option<ErrorId>), (&'static str, Difference)>;
+
 struct Judge<'a> {
-    kafka: Process,
+    kafka: Kafka,
     decoder: Decoder,
     totals: &'a Mutex<Totals>,
 }
@@ -195,9 +196,7 @@ impl<'a> Judge<'a> {
     }
 
     fn compare(&mut self, inputs: &[Input]) -> Result<()> {
-        let requests: Vec<_> = inputs.iter().map(|input| (input.entry, &input.bytes[..])).collect();
-        for (input, reply) in inputs.iter().zip(self.kafka.ask_all(&requests)?) {
-            let result = self.judge(input, &reply);
+        for (input, result) in inputs.iter().zip(self.judge(inputs)?) {
             let mut totals = self.totals();
             *totals.sources.entry(input.source).or_default() += 1;
             match result {
@@ -217,24 +216,22 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn judge(
-        &mut self,
-        input: &Input,
-        kafka: &Reply,
-    ) -> Result<(Agreement, Option<ErrorId>), (&'static str, Difference)> {
-        let ours = Verdict::of(&mut self.decoder, input.entry, &input.bytes);
-        let agreement =
-            parity::compare(&ours, kafka).map_err(|difference| ("decoder", difference))?;
-        if let Some((_, predicted)) = &input.predicted {
-            parity::compare_prediction(predicted, kafka)
-                .map_err(|difference| ("prediction", difference))?;
-        }
-        Ok((agreement, ours.error.map(|error| error.id())))
+    fn judge(&mut self, inputs: &[Input]) -> Result<Vec<Judged>> {
+        let logs: Vec<_> = inputs.iter().map(|input| (input.entry, &input.bytes[..])).collect();
+        let ours = |entry, log: &[u8]| Verdict::of(&mut self.decoder, entry, log);
+        let judged = |(input, Compared { ours, kafka, agreement }): (&Input, Compared)| {
+            let agreement = agreement.map_err(|difference| ("decoder", difference))?;
+            if let Some((_, predicted)) = &input.predicted {
+                parity::compare_prediction(predicted, &kafka)
+                    .map_err(|difference| ("prediction", difference))?;
+            }
+            Ok((agreement, ours.error.map(|error| error.id())))
+        };
+        Ok(inputs.iter().zip(self.kafka.compare_all(&logs, ours)?).map(judged).collect())
     }
 
     fn differs(&mut self, input: &Input) -> Option<(&'static str, Difference)> {
-        let reply = self.kafka.ask_all(&[(input.entry, &input.bytes)]).ok()?.remove(0);
-        self.judge(input, &reply).err()
+        self.judge(std::slice::from_ref(input)).ok()?.remove(0).err()
     }
 
     fn shrink_and_save(&mut self, input: &Input, number: usize) -> Result<String> {

@@ -6,12 +6,12 @@ mod decoder;
 pub mod judge;
 mod partition;
 mod produce;
+mod served;
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use batchfuzz::conform::process::Process;
-use batchfuzz::selftest::parity;
+use batchfuzz::selftest::parity::Kafka;
 
 use crate::checkout;
 
@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Result<bool> {
     let mut agreed = true;
     for layer in if args.layers.is_empty() { all } else { &args.layers } {
         agreed &= match layer {
-            Layer::Decode => decoder::run(&args.plan)?,
+            Layer::Decode => served::run(&args.plan)? & decoder::run(&args.plan)?,
             Layer::Partition => partition::run(&args.plan)?,
             Layer::Consume => consume::run(&args.plan)?,
             Layer::Produce => produce::run(&args.plan)?,
@@ -115,8 +115,8 @@ pub fn require_older_gzip_reader() -> Result<()> {
     Ok(())
 }
 
-pub fn start() -> Result<Process> {
-    Ok(parity::start_kafka(&checkout::path("adapters/kafka"))?)
+pub fn start() -> Result<Kafka> {
+    Ok(Kafka::start(&checkout::path("adapters/kafka"))?)
 }
 
 /// The adapter's jar, for its commands other than the protocol.
