@@ -292,7 +292,8 @@ pub fn formats_of(log: &Log) -> Vec<Format> {
     distinct(faulted.chain(&log.batches).map(|batch| (batch.magic, batch.packing.codec)))
 }
 
-fn distinct(formats: impl Iterator<Item = Format>) -> Vec<Format> {
+/// Each of these formats once, in their order.
+pub fn distinct(formats: impl Iterator<Item = Format>) -> Vec<Format> {
     let mut seen = Vec::new();
     for format in formats {
         if !seen.contains(&format) {

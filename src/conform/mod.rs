@@ -114,11 +114,7 @@ impl From<SetupError> for Halt {
 pub fn run(subject: &mut impl Subject, options: &Options) -> Report {
     match DecoderRole::new(subject.greeting()) {
         Ok(role) => runner::run_one(&role, &mut InProcess { subject, renew: || None }, options),
-        Err(error) => {
-            let mut report = Report::new(subject.greeting(), options);
-            report.incomplete = Some(error.to_string());
-            report
-        }
+        Err(error) => Report::of_no_run(subject.greeting(), options, &error),
     }
 }
 

@@ -194,8 +194,13 @@ impl Reply {
 
     /// The decoder refused the log with this error.
     pub fn refused(error: impl std::fmt::Display) -> Self {
-        let refusal = Refusal { message: Some(error.to_string()), ..Refusal::default() };
-        Self { error: Some(refusal), ..Self::default() }
+        Self { error: Some(Refusal::saying(error)), ..Self::default() }
+    }
+}
+
+impl Refusal {
+    pub(super) fn saying(error: impl std::fmt::Display) -> Self {
+        Self { message: Some(error.to_string()), ..Self::default() }
     }
 }
 

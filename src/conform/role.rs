@@ -4,6 +4,7 @@
 //! program and brings back an observation. Everything else is the same for all roles.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::failure::{Failure, Response};
 use super::protocol::Greeting;
@@ -37,6 +38,11 @@ pub trait Role: Sync {
 
     /// The named suite, simplest first. Names are unique and in lower case, with no spaces.
     fn named(&self) -> Vec<(String, Self::Scenario)>;
+
+    /// Named scenarios that take too long for a default run. A timed run has them.
+    fn slow(&self) -> Vec<(String, Self::Scenario)> {
+        Vec::new()
+    }
 
     /// The generated scenario for `seed`.
     fn generated(&self, seed: u64) -> Self::Scenario;
@@ -101,6 +107,19 @@ pub enum Patience {
     Full,
     /// Briefly, because a hang is likely. A new hang is confirmed with the whole timeout.
     Brief,
+}
+
+impl Patience {
+    /// The whole timeout, unless the user sets one.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+    /// The wait, where the whole timeout is `full`.
+    pub fn with(self, full: Duration) -> Duration {
+        match self {
+            Self::Full => full,
+            Self::Brief => full.min(Duration::from_millis(300)),
+        }
+    }
 }
 
 /// What a caller makes of whatever else it watches while it waits for a reply.

@@ -185,7 +185,7 @@ fn fold_into_value(batch: &mut Batch) {
     }
 }
 
-fn for_record(record: &Record) -> Vec<Edit<Record>> {
+pub fn for_record(record: &Record) -> Vec<Edit<Record>> {
     let mut steps = Vec::from(edits!(Record:
         |record: &mut Record| {
             *record = Record { marked: record.marked, ..ordinary_record() }

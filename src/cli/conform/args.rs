@@ -19,7 +19,7 @@ pub struct Args {
     /// The command that starts the program to test. With none, batchfuzz's own decoder is tested
     #[arg(last = true)]
     pub command: Vec<OsString>,
-    /// Then go on generating cases for this long, on all cores, such as 90s or 10m
+    /// Add the slow cases, and then go on generating cases for this long, on all cores, such as 90s or 10m
     #[arg(long, value_parser = humantime::parse_duration)]
     pub time: Option<Duration>,
     /// Chooses the generated cases

@@ -18,6 +18,8 @@ const HEADING: &str = "Written by batchfuzz: the cases that were run, and how ea
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum CaseId {
     Named(String),
+    /// A named case that only a timed run has.
+    Slow(String),
     Generated {
         seed: u64,
         number: u64,
@@ -30,7 +32,7 @@ impl CaseId {
     /// The name that a filter is matched against.
     pub fn name(&self) -> String {
         match self {
-            Self::Named(name) | Self::Replayed(name) => name.clone(),
+            Self::Named(name) | Self::Slow(name) | Self::Replayed(name) => name.clone(),
             Self::Generated { number, .. } => format!("generated/{number}/"),
         }
     }
@@ -61,8 +63,10 @@ pub struct Scope {
     pub edition: u32,
 }
 
-/// Digests of a role's cases. They change when a release adds to the named suite or changes the
-/// generator, and pins of another edition then say nothing of which cases passed.
+/// Digests of a role's cases. Pins of another edition say nothing of which cases passed.
+///
+/// A release may change any case under its old name or number, so each has editions of its own.
+/// Between releases they change with the suite's names, and with a sample of the generator.
 #[derive(Clone, Copy)]
 pub struct Editions {
     named: u32,
@@ -75,10 +79,11 @@ impl Editions {
 
     pub fn new<R: Role>(role: &R, named: &[(String, R::Scenario)]) -> Self {
         let add = |digest, text: &str| XxHash32::oneshot(digest, text.as_bytes());
+        let release = add(0, env!("CARGO_PKG_VERSION"));
         let sample = (0..Self::SAMPLE).filter_map(|seed| role.prepare(&role.generated(seed)));
         Self {
-            named: named.iter().map(|one| one.0.as_str()).fold(0, add),
-            generated: sample.fold(0, |digest, one| add(digest, &role.exhibit(&one).description)),
+            named: named.iter().map(|one| one.0.as_str()).fold(release, add),
+            generated: sample.fold(release, |digest, one| add(digest, &role.exhibit(&one).description)),
         }
     }
 
@@ -93,7 +98,7 @@ impl Scope {
         let in_range = match case {
             CaseId::Named(_) => self.seed.is_none(),
             CaseId::Generated { seed, number } => self.seed == Some(*seed) && *number < self.cases,
-            CaseId::Replayed(_) => false,
+            CaseId::Slow(_) | CaseId::Replayed(_) => false,
         };
         in_range && case.passes(self.filter.as_deref())
     }
@@ -125,7 +130,7 @@ pub struct Pin {
     /// The numbers of a few generated cases that show it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub first: Vec<u64>,
-    /// Whether it was seen in a replayed file, which no later run has.
+    /// Whether it was seen in a replayed file or only in slow cases, which a default run lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replayed: bool,
     /// The names of its other smallest inputs.

@@ -162,6 +162,7 @@ fn pins_for<'a>(
         shapes.extend(pin.shapes.iter().chain([&pin.finding]).cloned());
         add(Pin { finding: name.clone(), shapes: Vec::new(), ..pin.clone() });
     }
+    let is_only_slow = finding.seen.iter().all(|seen| matches!(seen.case, CaseId::Slow(_)));
     for Seen { case, mark, words } in finding.seen.iter().copied() {
         let number = match case {
             CaseId::Generated { number, .. } => Some(*number),
@@ -171,7 +172,7 @@ fn pins_for<'a>(
             finding: name.clone(),
             seed: case.seed(),
             first: number.into_iter().collect(),
-            replayed: matches!(case, CaseId::Replayed(_)),
+            replayed: is_only_slow || matches!(case, CaseId::Replayed(_)),
             shapes: Vec::new(),
             words: words.iter().cloned().collect(),
             marks: ran

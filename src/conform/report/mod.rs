@@ -93,6 +93,11 @@ impl Report {
         }
     }
 
+    /// The report of a run that could not be made.
+    pub(super) fn of_no_run(greeting: Greeting, options: &Options, why: &dyn ToString) -> Self {
+        Self { incomplete: Some(why.to_string()), ..Self::new(greeting, options) }
+    }
+
     /// Reads a JSON report of this version or of version 1.
     pub fn from_json(json: &[u8]) -> serde_json::Result<Self> {
         let mut report: Value = serde_json::from_slice(json)?;

@@ -40,7 +40,7 @@ pub struct Options {
     pub cases: u64,
     /// Runs only the cases whose name holds this. Generated ones are `generated/NUMBER/`.
     pub filter: Option<String>,
-    /// Goes on generating cases for this long after those.
+    /// Adds the slow named cases, and goes on generating cases for this long after the others.
     pub time: Option<Duration>,
     /// The findings that are accepted for now.
     pub known: KnownFailures,

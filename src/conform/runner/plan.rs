@@ -39,7 +39,9 @@ impl<'a, R: Role> Plan<'a, R> {
         let named = role.named();
         let editions = Editions::new(role, &named);
         let named = named.into_iter().map(|(name, one)| (CaseId::Named(name), one));
+        let slow = options.time.iter().flat_map(|_| role.slow());
         let mut fixed: VecDeque<_> = named
+            .chain(slow.map(|(name, one)| (CaseId::Slow(name), one)))
             .filter(|(id, _)| id.passes(filter.as_deref()))
             .map(|(id, scenario)| Planned::Named(id, scenario))
             .collect();

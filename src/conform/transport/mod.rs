@@ -2,6 +2,7 @@
 
 #[cfg(feature = "process")]
 pub mod child;
+pub mod client;
 pub mod in_process;
 #[cfg(feature = "wire")]
 pub mod live;

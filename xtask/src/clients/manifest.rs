@@ -6,12 +6,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use batchfuzz::conform::Report;
+use batchfuzz::conform::transport::child::Launch;
 use serde::Deserialize;
 
 use crate::checkout;
 
 /// The folder of each role's manifest, under adapters/.
 const FOLDERS: [&str; 3] = ["consumers", "producers", ""];
+/// Well under what a client takes when it believes a declared size, so that this always shows.
+const MAX_MEMORY_MIB: u64 = 600;
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -88,6 +91,13 @@ impl Client {
         self.run_each(&self.lint)
     }
 
+    /// How to start it behind the protocol, once it is installed.
+    #[allow(dead_code)]
+    pub fn launch(&self) -> Launch {
+        let (directory, max_memory) = (Some(self.home().join(&self.dir)), MAX_MEMORY_MIB << 20);
+        Launch { directory, max_memory, ..Launch::new(&self.run) }
+    }
+
     /// Installs and tests it. True if the run passed.
     pub fn conform(&self, cli: &Path, update: bool) -> Result<bool> {
         self.run_each(&self.install)?;
@@ -95,8 +105,7 @@ impl Client {
         let known = self.home().join("known-failures").join(format!("{}.txt", self.name));
         let mut conform = self.command(&[cli.display().to_string(), "conform".into()]);
         if !self.options.iter().any(|option| option == "--max-memory") {
-            // Well under what a client takes when it believes a declared size, so that it always shows.
-            conform.args(["--max-memory", "600"]);
+            conform.args(["--max-memory", &MAX_MEMORY_MIB.to_string()]);
         }
         conform
             .args(&self.options)

@@ -1,7 +1,7 @@
 //! Installs the programs under adapters/, runs `batchfuzz conform` on each, and remakes
 //! docs/clients.md.
 
-mod manifest;
+pub mod manifest;
 mod page;
 
 use std::fs;

@@ -19,7 +19,6 @@ use pipes::Running;
 
 /// Leaves time for a runtime to start, or a script to compile.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
-const BRIEF_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// How to start a program, and what it may take.
 #[derive(Clone, Debug)]
@@ -38,7 +37,7 @@ impl Launch {
     /// With 5 seconds for a reply, and 1 GiB.
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let command = command.into_iter().map(Into::into).collect();
-        Self { command, directory: None, timeout: Duration::from_secs(5), max_memory: 1 << 30 }
+        Self { command, directory: None, timeout: Patience::DEFAULT_TIMEOUT, max_memory: 1 << 30 }
     }
 }
 
@@ -72,10 +71,7 @@ impl Program {
 
     /// How long to wait for a reply.
     pub fn timeout(&self, patience: Patience) -> Duration {
-        match patience {
-            Patience::Full => self.launch.timeout,
-            Patience::Brief => self.launch.timeout.min(BRIEF_TIMEOUT),
-        }
+        patience.with(self.launch.timeout)
     }
 
     /// Queues `request` with the next id. It is written while [`receive`](Self::receive) waits.
