@@ -3,6 +3,8 @@
 mod fairness;
 mod known;
 mod planted;
+#[cfg(feature = "wire")]
+mod producer;
 
 use batchfuzz::conform::{self, Options, Report};
 use batchfuzz::model::Log;

@@ -23,6 +23,8 @@
 
 #[cfg(feature = "wire")]
 pub mod consumer;
+#[cfg(feature = "wire")]
+pub mod producer;
 
 // What is hidden is public only for the program and for the project's own tools.
 #[doc(hidden)]

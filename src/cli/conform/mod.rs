@@ -10,6 +10,7 @@ use anyhow::{Context, bail, ensure};
 use batchfuzz::Decoder;
 use batchfuzz::conform::consumer::{ConsumerProbe, ConsumerRole};
 use batchfuzz::conform::decoder::{DecoderRole, InProcess};
+use batchfuzz::conform::producer::{ProducerProbe, ProducerRole};
 use batchfuzz::conform::role::{Halt, Probe, Role};
 use batchfuzz::conform::runner::{Jobs, Outcome, Runner};
 use batchfuzz::conform::transport::child::Program;
@@ -39,6 +40,10 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         RoleName::Consumer => {
             let (role, first) = (ConsumerRole::new(greeting)?, ConsumerProbe::new(program)?);
             test(args, known, &role, first, || ConsumerProbe::new(start()?))
+        }
+        RoleName::Producer => {
+            let (role, first) = (ProducerRole::new(greeting)?, ProducerProbe::new(program)?);
+            test(args, known, &role, first, || ProducerProbe::new(start()?))
         }
         role => bail!("a program cannot greet as a {role}"),
     }

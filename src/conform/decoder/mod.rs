@@ -92,6 +92,10 @@ impl Role for DecoderRole {
             .collect()
     }
 
+    fn slow(&self) -> Vec<(String, Case)> {
+        suite::slow(&self.greeting.entries).into_iter().map(|one| (one.name, one.case)).collect()
+    }
+
     fn generated(&self, seed: u64) -> Case {
         let mut case = self.generator.case_from_seed(seed);
         if !case.is_portable() {

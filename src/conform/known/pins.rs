@@ -83,7 +83,8 @@ impl Editions {
         let sample = (0..Self::SAMPLE).filter_map(|seed| role.prepare(&role.generated(seed)));
         Self {
             named: named.iter().map(|one| one.0.as_str()).fold(release, add),
-            generated: sample.fold(release, |digest, one| add(digest, &role.exhibit(&one).description)),
+            generated: sample
+                .fold(release, |digest, one| add(digest, &role.exhibit(&one).description)),
         }
     }
 

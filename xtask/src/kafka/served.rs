@@ -1,9 +1,9 @@
 //! Has Kafka's own log confirm that a broker can serve what `conform` calls well-formed.
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use batchfuzz::conform::suite;
 use batchfuzz::generate::{Generator, Settings};
+use batchfuzz::selftest::consume::corpus::Base64;
 use batchfuzz::verdict::Grade;
 use batchfuzz::{Case, Codec, Decoder, Entry, Verdict};
 use serde::Deserialize;
@@ -18,7 +18,7 @@ const MAX_SHOWN: usize = 5;
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Answer {
-    Served(String),
+    Served(Base64),
     Error(String),
 }
 
@@ -33,8 +33,8 @@ pub fn run(plan: &Plan) -> Result<bool> {
         named.chain(generated).filter_map(|case| if_well_formed(case, &mut decoder)).unzip();
 
     let answers = Judge::start(&[], "batchfuzz.ServeJudge")?.ask_all(&logs)?;
-    let problem = |((case, log), answer): ((&Case, &String), Answer)| match answer {
-        Answer::Served(served) if served == *log => None,
+    let problem = |((case, log), answer): ((&Case, &Base64), Answer)| match answer {
+        Answer::Served(served) if served.0 == log.0 => None,
         Answer::Served(_) => Some(format!("Kafka's log serves other batches than the {case}")),
         Answer::Error(error) => Some(format!("Kafka's log says {error}\nof the {case}")),
     };
@@ -48,13 +48,13 @@ pub fn run(plan: &Plan) -> Result<bool> {
     Ok(problems.is_empty())
 }
 
-/// The case with its whole batches in base64.
-fn if_well_formed(case: Case, decoder: &mut Decoder) -> Option<(Case, String)> {
+/// The case with its whole batches.
+fn if_well_formed(case: Case, decoder: &mut Decoder) -> Option<(Case, Base64)> {
     let log = case.build()?.bytes;
     if Verdict::of(decoder, Entry::Fetch, &log).grade != Grade::WellFormed {
         return None;
     }
     let mut batches = decoder.batches(Entry::Fetch, &log);
     while batches.next_batch().is_some() {}
-    Some((case, BASE64_STANDARD.encode(&log[..batches.position()])))
+    Some((case, Base64(log[..batches.position()].into())))
 }
