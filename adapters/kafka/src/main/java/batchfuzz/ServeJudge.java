@@ -39,7 +39,8 @@ public final class ServeJudge {
     }
     var served = new ByteArrayOutputStream();
     for (long offset = 0; offset < log.logEndOffset(); ) {
-      var batch = log.read(offset, 1, FetchIsolation.LOG_END, true).records.firstBatch();
+      var fetched = log.read(offset, 1, FetchIsolation.LOG_END, true).records;
+      var batch = fetched.batchIterator().next();
       var copy = ByteBuffer.allocate(batch.sizeInBytes());
       batch.writeTo(copy);
       served.write(copy.array());
