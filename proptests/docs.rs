@@ -12,9 +12,9 @@ use batchfuzz::{Decoder, Entry, ErrorId, Verdict};
 use crate::corpus::every_case;
 use crate::support::in_checkout;
 
-const MADE: &str = "<!-- Made from the source: BATCHFUZZ_REMAKE_DOCS=1 cargo test docs:: -->";
+pub const MADE: &str = "<!-- Made from the source: BATCHFUZZ_REMAKE_DOCS=1 cargo test docs:: -->";
 
-fn assert_current(file: &str, text: &str) {
+pub fn assert_current(file: &str, text: &str) {
     if std::env::var_os("BATCHFUZZ_REMAKE_DOCS").is_some() {
         fs::write(in_checkout(file), text).unwrap();
     }

@@ -53,18 +53,22 @@ fn every_code_of_a_real_broker_is_ours() {
     }
 }
 
-#[test]
-#[ignore = "needs ../shared"]
-fn the_bugs_of_real_producers_get_kafkas_answers() {
-    let mut reports = lines::<Value>("../shared/vectors/beyond-bytes.jsonl");
-    reports.retain(|line| line["kind"] == "produce");
-    assert_eq!(reports.len(), 6);
-    for line in reports {
-        produce(&line, |answer| match answer {
-            Ok(appended) => {
-                assert_eq!(line["right"]["stored_max_timestamp"], appended.max_timestamp())
-            }
-            Err(refusal) => assert_eq!(line["right"]["error"], refusal.to_string()),
-        });
+mod shared {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn the_bugs_of_real_producers_get_kafkas_answers() {
+        let mut reports = lines::<Value>("../shared/vectors/beyond-bytes.jsonl");
+        reports.retain(|line| line["kind"] == "produce");
+        assert_eq!(reports.len(), 6);
+        for line in reports {
+            produce(&line, |answer| match answer {
+                Ok(appended) => {
+                    assert_eq!(line["right"]["stored_max_timestamp"], appended.max_timestamp())
+                }
+                Err(refusal) => assert_eq!(line["right"]["error"], refusal.to_string()),
+            });
+        }
     }
 }

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use fault::{Fault, FaultKind};
 pub use generate::Generator;
-pub use suite::named;
+pub use suite::{named, topics};
 pub use wire::{Records, as_produced};
 
 use crate::cases::model::{Batch, Producer, Record};

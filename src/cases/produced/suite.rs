@@ -33,6 +33,19 @@ pub fn named() -> Vec<(String, Sending)> {
     suite
 }
 
+/// The settings of each topic that named and generated sendings go to, the default first.
+pub fn topics() -> Vec<Settings> {
+    let faulted = |kind: &'static FaultKind| {
+        Sending { fault: Some(kind.variant(0)), ..Sending::plain(Codec::None) }.suited()
+    };
+    let needed = FaultKind::all().filter_map(faulted).map(|sending| sending.settings);
+    let mut all = vec![Settings::default()];
+    for settings in topics::usual().into_iter().chain(needed) {
+        all.extend(Some(settings).filter(|settings| !all.contains(settings)));
+    }
+    all
+}
+
 fn sound(codec: Codec) -> Vec<(String, Sending)> {
     let plain = Sending::plain(codec);
     let record = |key: Option<&str>, value: Option<&str>| Record {

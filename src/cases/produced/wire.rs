@@ -11,15 +11,22 @@ use crate::kafka::json;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Records(#[serde(with = "json::bytes")] pub Vec<u8>);
 
+const PRODUCER_ID: std::ops::Range<usize> = 43..51;
+
 impl Records {
+    /// The producer id of the first batch, if that is a whole v2 batch and has one.
+    pub fn producer_id(&self) -> Option<i64> {
+        let batch = open::next_batch(&mut &self.0[..]).filter(|batch| batch[16] == 2)?;
+        Some(i64::from_be_bytes(batch.get(PRODUCER_ID)?.try_into().ok()?)).filter(|&id| id >= 0)
+    }
+
     /// Gives the first batch another producer id, if it has `old`. A wrong CRC stays as wrong.
     pub fn replace_producer(&mut self, old: i64, new: i64) {
-        const ID: std::ops::Range<usize> = 43..51;
-        let size = open::next_batch(&mut &self.0[..]).map_or(0, <[u8]>::len);
-        let batch = &mut self.0[..size];
-        if batch.get(ID) == Some(&old.to_be_bytes()) && batch[16] == 2 {
+        if self.producer_id() == Some(old) {
+            let size = open::next_batch(&mut &self.0[..]).map_or(0, <[u8]>::len);
+            let batch = &mut self.0[..size];
             let error = Crc::V2.stored(batch) ^ Crc::V2.compute(batch);
-            batch[ID].copy_from_slice(&new.to_be_bytes());
+            batch[PRODUCER_ID].copy_from_slice(&new.to_be_bytes());
             Crc::V2.store(batch, error);
         }
     }

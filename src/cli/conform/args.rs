@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use batchfuzz::Entry;
+use batchfuzz::conform::broker::Target;
 use batchfuzz::conform::transport::child::Launch;
+use batchfuzz::conform::transport::live::{Address, Reach};
 use batchfuzz::conform::{Finding, Level};
 
 use crate::report;
@@ -19,6 +21,12 @@ pub struct Args {
     /// The command that starts the program to test. With none, batchfuzz's own decoder is tested
     #[arg(last = true)]
     pub command: Vec<OsString>,
+    /// Test this running broker or proxy instead. It is sent malformed batches
+    #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["command", "jobs", "max_memory", "entry"])]
+    pub broker: Option<Address>,
+    /// The broker is your own test broker, so it may be at an address other than loopback
+    #[arg(long, requires = "broker")]
+    own_test_broker: bool,
     /// Add the slow cases, and then go on generating cases for this long, on all cores, such as 90s or 10m
     #[arg(long, value_parser = humantime::parse_duration)]
     pub time: Option<Duration>,
@@ -69,6 +77,13 @@ impl Args {
         Launch { timeout, max_memory, ..Launch::new(&self.command) }
     }
 
+    pub fn target(&self) -> Option<Target> {
+        let mut target = Target::new(self.broker.clone()?);
+        target.reach = if self.own_test_broker { Reach::OwnTestBroker } else { Reach::Loopback };
+        target.timeout = self.timeout;
+        Some(target)
+    }
+
     /// A shell command that runs this finding's input alone, or all cases if it needs earlier ones.
     pub fn repeat(&self, finding: &Finding) -> Option<String> {
         let timeout = humantime::format_duration(self.timeout).to_string();
@@ -84,6 +99,7 @@ impl Args {
             ],
         };
         options.extend([
+            ("--broker", self.broker.as_ref().map(Address::to_string)),
             ("--timeout", (timeout != DEFAULT_TIMEOUT).then_some(timeout)),
             (
                 "--max-memory",
@@ -94,6 +110,7 @@ impl Args {
         for (option, value) in &options {
             words.extend(value.iter().flat_map(|value| [*option, value.as_str()]));
         }
+        words.extend(self.own_test_broker.then_some("--own-test-broker"));
         words.extend((!self.command.is_empty()).then_some("--"));
         words.extend(self.command.iter().map(|word| word.to_str()).collect::<Option<Vec<_>>>()?);
         shlex::try_join(words).ok()

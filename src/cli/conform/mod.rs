@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, bail, ensure};
 use batchfuzz::Decoder;
+use batchfuzz::conform::broker::BrokerRole;
 use batchfuzz::conform::consumer::{ConsumerProbe, ConsumerRole};
 use batchfuzz::conform::decoder::{DecoderRole, InProcess};
 use batchfuzz::conform::producer::{ProducerProbe, ProducerRole};
@@ -24,6 +25,11 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let known = read_known_failures(args)?;
     args.reports.check()?;
     ctrlc::set_handler(interrupt::request)?;
+    if let Some(target) = args.target() {
+        let (role, broker) = BrokerRole::connect(&target)?;
+        let only_one = || Err(Halt::CannotRun("a broker gets one case at a time".into()));
+        return test(args, known, &role, broker, only_one);
+    }
     if args.command.is_empty() {
         ensure!(
             !args.update_known_failures,
@@ -89,7 +95,7 @@ fn test<R: Role, P: Probe<R> + Send>(
     };
     let least = if args.time.is_some() { crate::cores() } else { 1 };
     let jobs = match args.jobs.map(usize::from) {
-        _ if args.replay.is_some() => Jobs { least: 1, most: 1 },
+        _ if args.replay.is_some() || args.broker.is_some() => Jobs { least: 1, most: 1 },
         Some(jobs) => Jobs { least: jobs, most: jobs },
         None => Jobs { least, most: least.max(R::DEFAULT_JOBS) },
     };

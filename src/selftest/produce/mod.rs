@@ -3,10 +3,13 @@
 pub mod parity;
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
-use super::oracle::Violation;
+use twox_hash::XxHash64;
+
+use super::oracle::{FUZZING_LIMIT, Violation};
 use crate::cases::encode::draft::Crc;
-use crate::cases::produced::{Answer, Built, NOW, as_produced};
+use crate::cases::produced::{Answer, Built, Generator, NOW, as_produced};
 use crate::conform::broker::vectors::answers;
 use crate::kafka::catalogue::{Codec, Entry, ErrorId, Quirk};
 use crate::kafka::decode::Decoder;
@@ -17,8 +20,10 @@ use crate::kafka::verdict::Verdict;
 const FIRST_OFFSET: i64 = 100;
 
 thread_local! {
-    static DECODER: RefCell<Decoder> = RefCell::new(Decoder::with_limit(4 << 20));
+    static DECODER: RefCell<Decoder> = RefCell::new(Decoder::with_limit(FUZZING_LIMIT));
 }
+
+static SMALL_SENDINGS: LazyLock<Generator> = LazyLock::new(|| Generator::up_to(1000));
 
 macro_rules! require {
     ($holds:expr, $($words:tt)*) => {
@@ -29,7 +34,8 @@ macro_rules! require {
 }
 
 /// Produces `input`, which is wire bytes, under several settings. It also produces the first v2
-/// batch of it under a sound header, so that any log gets as far as the records.
+/// batch of it under a sound header, so that any log gets as far as the records. Its hash
+/// picks a small model as well, since one request alone cannot reach the rules on sequences.
 pub fn check(input: &[u8]) -> Result<(), Violation> {
     let strict = Settings {
         compacted: true,
@@ -46,6 +52,9 @@ pub fn check(input: &[u8]) -> Result<(), Violation> {
         ..lenient
     };
     DECODER.with_borrow_mut(|decoder| {
+        let sending = SMALL_SENDINGS.sending_from_seed(XxHash64::oneshot(0, input));
+        check_prediction(decoder, &sending.build().expect("a generated sending builds"))
+            .map_err(|broken| Violation(format!("{broken}\nin {sending}")))?;
         check_under(decoder, Settings::default(), input)?;
         let Some(batch) = as_produced(input) else { return Ok(()) };
         [strict, lenient, unpacking, stamping]

@@ -1,5 +1,7 @@
 //! Times the decoder beside kafka-clients, the kafka-protocol crate and the floor, on one core.
 
+mod produce;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,6 +27,9 @@ pub struct Args {
     /// Run only the rows whose name holds this, and skip the whole-process table
     #[arg(long)]
     filter: Option<String>,
+    /// Time only the checks on produce, beside Kafka's LogValidator
+    #[arg(long)]
+    produce: bool,
 }
 
 /// Magic, codec, bytes in a value, bytes in a batch (0 for one record), headers in a record.
@@ -104,6 +109,14 @@ pub fn run(args: &Args) -> Result<bool> {
         "this needs Linux's taskset, to keep to one core"
     );
     kafka::build()?;
+    let shapes = if args.other_shapes { OTHER_SHAPES } else { SHAPES };
+    let is_wanted =
+        |shape: &&Shape| args.filter.as_ref().is_none_or(|filter| shape.name().contains(filter));
+    let shapes: Vec<_> = shapes.iter().filter(is_wanted).collect();
+    println!("{}\n", produce::report(&shapes)?);
+    if args.produce {
+        return Ok(true);
+    }
     let programs = Programs {
         cli: checkout::built(&["build", "--release"], "batchfuzz")?,
         decode: checkout::built(&["build", "--release", "--bench", "decode"], "decode")?,
@@ -112,12 +125,8 @@ pub fn run(args: &Args) -> Result<bool> {
             "bench-peer",
         )?,
     };
-    let shapes = if args.other_shapes { OTHER_SHAPES } else { SHAPES };
     let (mut rows, mut ratios) = (Vec::new(), Vec::new());
-    for shape in shapes
-        .iter()
-        .filter(|shape| args.filter.as_ref().is_none_or(|filter| shape.name().contains(filter)))
-    {
+    for shape in shapes {
         eprintln!("{}", shape.name());
         let (row, ratio) = measure(shape, &programs)?;
         rows.push(row);

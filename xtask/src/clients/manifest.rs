@@ -23,7 +23,7 @@ struct Manifest {
 
 #[derive(Deserialize)]
 pub struct Client {
-    name: String,
+    pub name: String,
     dir: PathBuf,
     install: Vec<Vec<String>>,
     run: Vec<String>,
@@ -38,8 +38,17 @@ pub struct Client {
 
 /// Every role's programs.
 pub fn all() -> Result<Vec<Client>> {
+    listed_in(&FOLDERS)
+}
+
+/// The programs that `cargo xtask brokers` starts. They speak no protocol of ours.
+pub fn brokers() -> Result<Vec<Client>> {
+    listed_in(&["brokers"])
+}
+
+fn listed_in(folders: &[&'static str]) -> Result<Vec<Client>> {
     let mut clients = Vec::new();
-    for folder in FOLDERS {
+    for &folder in folders {
         let path = checkout::path("adapters").join(folder).join("clients.toml");
         if path.exists() {
             let manifest: Manifest = toml::from_str(&fs::read_to_string(&path)?)
@@ -96,6 +105,12 @@ impl Client {
     pub fn launch(&self) -> Launch {
         let (directory, max_memory) = (Some(self.home().join(&self.dir)), MAX_MEMORY_MIB << 20);
         Launch { directory, max_memory, ..Launch::new(&self.run) }
+    }
+
+    /// Installs it, and gives the command that starts it.
+    pub fn installed(&self) -> Result<Command> {
+        self.run_each(&self.install)?;
+        Ok(self.command(&self.run))
     }
 
     /// Installs and tests it. True if the run passed.

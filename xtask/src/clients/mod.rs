@@ -33,6 +33,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<bool> {
     let mut clients = manifest::all()?;
+    if args.lint {
+        clients.extend(manifest::brokers()?);
+    }
     for name in &args.names {
         let ids = || clients.iter().map(Client::id).collect::<Vec<_>>().join(", ");
         ensure!(

@@ -1,6 +1,6 @@
 //! Compares the broker's rules and their faults with Kafka's own append.
 
-mod bench;
+mod on_broker;
 mod source;
 
 use std::collections::BTreeMap;
@@ -16,8 +16,6 @@ use batchfuzz::selftest::produce::check_prediction;
 use batchfuzz::selftest::produce::parity::{self, Agreement};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
-
-pub use bench::bench;
 
 use super::Plan;
 use super::judge::Judge;
@@ -119,7 +117,8 @@ pub fn run(plan: &Plan) -> Result<bool> {
     if plan.record && agreed {
         record(&mut kafka)?;
     }
-    Ok(agreed)
+    drop(kafka);
+    Ok(agreed && (plan.on_broker == 0 || on_broker::run(plan)?))
 }
 
 impl Totals {
