@@ -1,5 +1,7 @@
 //! Times the decoder beside kafka-clients, the kafka-protocol crate and the floor, on one core.
 
+mod hostile;
+mod partition;
 mod produce;
 
 use std::ffi::OsStr;
@@ -30,6 +32,8 @@ pub struct Args {
     /// Time only the checks on produce, beside Kafka's LogValidator
     #[arg(long)]
     produce: bool,
+    #[command(flatten)]
+    partition: partition::Args,
 }
 
 /// Magic, codec, bytes in a value, bytes in a batch (0 for one record), headers in a record.
@@ -109,6 +113,9 @@ pub fn run(args: &Args) -> Result<bool> {
         "this needs Linux's taskset, to keep to one core"
     );
     kafka::build()?;
+    if args.partition.partition {
+        return partition::run(&args.partition);
+    }
     let shapes = if args.other_shapes { OTHER_SHAPES } else { SHAPES };
     let is_wanted =
         |shape: &&Shape| args.filter.as_ref().is_none_or(|filter| shape.name().contains(filter));
