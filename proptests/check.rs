@@ -221,6 +221,24 @@ fn batches_stored_as_a_value_are_not_taken_for_the_logs_own() {
 }
 
 #[test]
+fn a_value_is_not_taken_for_a_batch_even_if_the_header_around_it_is_lost() {
+    // Their offsets lie before, within and after those of the batch that holds them.
+    let within = Log { first_offset: 11, ..Log::of_one_record() }.encode();
+    for inner in [segment(1).concat(), within, segment(9)[7..].concat()] {
+        let mut batches = segment(4);
+        let outer = Batch::new(2, Codec::None, vec![Record::new("k", inner); 3]);
+        batches[1] = Log { first_offset: 10, ..Log::of([outer]) }.encode();
+        batches[1][..61].fill(0);
+        let (read, found) = scanned(&batches.concat());
+        assert_eq!((read.len(), found.len(), found[0].size), (3, 1, batches[1].len() as u64));
+        assert_eq!(scanned(&batches[..2].concat()).0.len(), 1, "at the end of the file");
+    }
+    let mut batches = segment(5);
+    [1, 3].into_iter().for_each(|nth| batches[nth][..61].fill(0));
+    assert_eq!(scanned(&batches.concat()).0.len(), 3, "one of the log's own amid damage is read");
+}
+
+#[test]
 fn ends_of_files_are_told_from_corruption() {
     let batches = segment(2);
     let (whole, length) = (batches.concat(), batches[0].len());
@@ -237,6 +255,7 @@ fn ends_of_files_are_told_from_corruption() {
     assert_eq!(ids(&with_size(&batches[0], 1000)), ["size-past-end"]);
     assert_eq!(ids(&whole[..50]), ["only-a-cut-batch"]);
     assert_eq!(ids(&with_size(&batches[0][..70], 5)), ["file-size-below-minimum"]);
+    assert_eq!(ids(&[&whole[..], &[0, 0, 2].repeat(99)].concat()), ["size-past-end"], "legacy");
     assert_eq!(ids(b""), ["empty-file"]);
     assert_eq!(ids(b"hello"), ["not-a-log"]);
     assert_eq!(ids(&b"plain text\n".repeat(50)), ["not-a-log"]);

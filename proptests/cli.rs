@@ -42,7 +42,7 @@ fn run(args: &[&str], input: &[u8]) -> Ran {
     run_in(&std::env::temp_dir(), args, input)
 }
 
-fn objects(lines: &str) -> Vec<Value> {
+pub fn objects(lines: &str) -> Vec<Value> {
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 

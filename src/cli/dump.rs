@@ -1,11 +1,11 @@
 //! `batchfuzz dump`: batches and records, readable or as JSON lines.
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use batchfuzz::Decoder;
 use batchfuzz::decode::{Batch, Record};
-use batchfuzz::diagnose::{Event, FileRole, Severity};
+use batchfuzz::diagnose::{Event, FileRole, MAX_FINDINGS, Readers, Severity};
 use batchfuzz::text::{counted, printable};
 
 use crate::{Status, finding, input, is_closed_pipe, listing};
@@ -25,8 +25,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
-    let (mut listing, mut decoder, mut status) =
-        (listing::list(&args.paths), Decoder::with_limit(limit), Status::Clean);
+    let (mut listing, mut status) = (listing::list(&args.paths), Status::Clean);
+    let readers = Readers::new(limit, NonZeroUsize::MIN);
+    let mut reader = readers.reader();
     let mut out = Output { held: Vec::with_capacity(2 * FLUSH_AT), failure: None };
     let logs = Vec::from_iter(listing.files.iter().filter(|file| file.role != FileRole::SideFile));
     if let (true, Some(file)) = (logs.is_empty(), listing.files.first()) {
@@ -38,21 +39,32 @@ pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
         if !args.json && logs.len() > 1 {
             writeln!(out.held, "file {name}")?;
         }
+        let mut findings = 0;
         let mut visit = |event: Event<'_>| match event {
             Event::Batch(batch) => out.batch(batch, args, &file_json),
-            Event::Finding(found) => {
+            Event::Finding(mut found) => {
+                // More damage may follow, which is not known yet.
+                found.seek_to = None;
                 status = status.max(Status::found_if(found.severity > Severity::Note));
+                findings += 1;
+                if findings > MAX_FINDINGS {
+                    return Ok(());
+                }
                 out.flush()?;
                 let mut text = Vec::new();
                 finding::write_text(&mut text, &name, &found)?;
                 io::stderr().write_all(&text)
             }
         };
-        match input::open(path).and_then(|file| input::scan(&file, &mut decoder, &mut visit)) {
+        match input::open(path).and_then(|file| input::scan(&file, &mut reader, &mut visit)) {
             Err(error) if is_closed_pipe(&error) || error.kind() == io::ErrorKind::StorageFull => {
                 return Err(error.into());
             }
             Err(error) => listing.problems.push((path.clone(), error.to_string())),
+            Ok(()) if findings > MAX_FINDINGS => {
+                let more = counted(findings - MAX_FINDINGS, "more finding");
+                writeln!(io::stderr(), "{name}: and {more}")?
+            }
             Ok(()) => {}
         }
     }

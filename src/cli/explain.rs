@@ -2,18 +2,23 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use batchfuzz::diagnose::container::Container;
-use batchfuzz::diagnose::{Event, Finding, Severity, Source, layout};
+use batchfuzz::diagnose::{
+    Event, FileRole, Finding, MAX_FINDINGS, Readers, Severity, Source, layout,
+};
 use batchfuzz::text::{counted, printable};
 use batchfuzz::{Decoder, Entry, decode};
 
-use crate::{Status, finding, input, lookup};
+use crate::{Status, finding, input, listing, lookup};
 
 /// The most of a file that is loaded to be read as a fetch, or as text.
 const MAX_LOADED: u64 = 64 << 20;
+/// A file up to this size is also read as a fetch without being asked.
+const MAX_CRASH_FILE: u64 = 16 << 20;
 /// The most of a batch or a damaged range that is laid out.
 const MAX_LAID_OUT: u64 = 256 << 20;
 
@@ -35,12 +40,16 @@ pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
     let (path, mut out) = (Path::new(&args.subject[0]), io::stdout().lock());
     if args.subject.len() == 1 && (path.exists() || path == Path::new("-")) {
         let name = input::name_of(path);
+        let is_side_file = FileRole::of(&listing::file_name(path)) == FileRole::SideFile;
+        ensure!(
+            !path.is_dir() && !is_side_file,
+            "{name} is no segment; `batchfuzz check` reads a partition's directory and its other files"
+        );
         let file = input::open(path).with_context(|| name.clone())?;
         if let Some(text) = text_of(&file).with_context(|| name.clone())? {
             return explain_text(&mut out, &text, &format!("{name} is text, but holds no"));
         }
-        return explain_file(&mut out, args, &file, &name, &mut Decoder::with_limit(limit))
-            .with_context(|| name.clone());
+        return explain_file(&mut out, args, &file, &name, limit).with_context(|| name.clone());
     }
     let text = args.subject.join(" ".as_ref()).to_string_lossy().into_owned();
     explain_text(&mut out, &text, &format!("`{}` is no file, and no", printable(&text)))
@@ -82,17 +91,18 @@ fn explain_file(
     args: &Args,
     file: &File,
     name: &str,
-    decoder: &mut Decoder,
+    limit: usize,
 ) -> anyhow::Result<Status> {
-    let size = file.size()?;
-    let whole = (size <= MAX_LOADED).then(|| load(file, 0, size)).transpose()?;
+    let (size, decoder) = (file.size()?, &mut Decoder::with_limit(limit));
+    let most = if args.entry.is_some() { MAX_LOADED } else { MAX_CRASH_FILE };
+    let whole = (size <= most).then(|| load(file, 0, size)).transpose()?;
     let mut findings = 0;
     let focus = match (args.entry, &whole) {
         (Some(entry), Some(log)) => focus_of_entry(decoder, entry, log),
         (Some(_), None) => {
             bail!("--entry reads files of up to {} MiB; leave it out", MAX_LOADED >> 20)
         }
-        (None, _) => focus_of_scan(file, decoder, args.position, &mut findings)?
+        (None, _) => focus_of_scan(file, limit, args.position, &mut findings)?
             .context("--position lies past the end of the file")?,
     };
     match &focus.finding {
@@ -134,10 +144,11 @@ fn explain_file(
     writeln!(out)?;
     rows.iter().try_for_each(|row| writeln!(out, "{row}"))?;
     if findings > 1 {
+        let more = if findings > MAX_FINDINGS { "more than " } else { "" };
         writeln!(
             out,
-            "\nThe file has {}. `batchfuzz check` lists them, and --position shows one.",
-            counted(findings, "finding")
+            "\nThe file has {more}{}. `batchfuzz check` lists them, and --position shows one.",
+            counted(findings.min(MAX_FINDINGS), "finding")
         )?;
     }
     Ok(Status::found_if(focus.finding.is_some_and(|found| found.severity > Severity::Note)))
@@ -152,12 +163,14 @@ fn load(file: &File, position: u64, size: u64) -> io::Result<Vec<u8>> {
 /// The first of the gravest findings, or else the first batch; at `wanted` alone if it is given.
 fn focus_of_scan(
     file: &File,
-    decoder: &mut Decoder,
+    limit: usize,
     wanted: Option<u64>,
-    findings: &mut u64,
+    findings: &mut usize,
 ) -> io::Result<Option<Focus>> {
     let mut best: Option<Focus> = None;
-    input::scan(file, decoder, &mut |event| {
+    let readers = Readers::new(limit, NonZeroUsize::MIN);
+    let mut has_seen_enough = false;
+    let scanned = input::scan(file, &mut readers.reader(), &mut |event| {
         let focus = match event {
             Event::Batch(batch) => Focus {
                 position: batch.position as u64,
@@ -168,16 +181,22 @@ fn focus_of_scan(
                 Focus { position: found.position, size: found.size, finding: Some(found) }
             }
         };
-        *findings += u64::from(focus.finding.is_some());
+        *findings += usize::from(focus.finding.is_some());
+        if let Some(later) = &focus.finding
+            && let Some(Focus { finding: Some(earlier), .. }) = &mut best
+        {
+            earlier.withdraw_seek_before(later);
+        }
         let gravity = |focus: &Focus| focus.finding.as_ref().map(|found| found.severity);
         let holds =
             wanted.is_none_or(|byte| (focus.position..focus.position + focus.size).contains(&byte));
         if holds && best.as_ref().is_none_or(|best| gravity(&focus) > gravity(best)) {
             best = Some(focus);
         }
-        Ok(())
-    })?;
-    Ok(best)
+        has_seen_enough = *findings > MAX_FINDINGS && best.is_some();
+        if has_seen_enough { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
+    });
+    if has_seen_enough { Ok(best) } else { scanned.map(|()| best) }
 }
 
 /// A verdict would copy every record, which can take a thousand times the size of the file.

@@ -12,6 +12,9 @@ const WIDTH: usize = 100;
 /// A labelled line, wrapped with a hanging indent.
 pub fn write_item(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
     let first = format!("  {label:8} ");
+    if first.len() + text.len() <= WIDTH {
+        return writeln!(out, "{first}{text}");
+    }
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(&first)
         .subsequent_indent("           ")

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use batchfuzz::Decoder;
-use batchfuzz::diagnose::{self, Condition, Event, Finding};
+use batchfuzz::diagnose::{Condition, Event, Finding, Reader};
 use batchfuzz::text::printable;
 
 pub fn name_of(path: &Path) -> String {
@@ -30,10 +29,10 @@ pub fn open(path: &Path) -> io::Result<File> {
 /// Scans `file`, and adds a note if it was written to meanwhile.
 pub fn scan(
     file: &File,
-    decoder: &mut Decoder,
+    reader: &mut Reader<'_>,
     visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let ((), note) = watching(file, || diagnose::scan(file, decoder, visit))?;
+    let ((), note) = watching(file, || reader.scan(file, visit))?;
     note.map_or(Ok(()), |note| visit(Event::Finding(note)))
 }
 

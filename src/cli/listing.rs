@@ -45,6 +45,10 @@ pub fn list(Paths { paths }: &Paths) -> Listing {
                 listing.add(path.clone(), 0, FileRole::Unknown, true)
             }
             Ok(_) if is_one_of_all && !is_wanted(path) => listing.passed_over += 1,
+            Ok(_) if role_of(path) == FileRole::Checkpoint => {
+                let reason = "a checkpoint is read with its partitions; name the log directory";
+                listing.problems.push((path.clone(), reason.into()))
+            }
             Ok(metadata) => listing.add(path.clone(), metadata.len(), role_of(path), true),
         }
     }
@@ -104,7 +108,7 @@ fn role_of(path: &Path) -> FileRole {
 fn is_wanted(path: &Path) -> bool {
     let mut head = Vec::new();
     match role_of(path) {
-        FileRole::DiscardedSegment | FileRole::NoLog => false,
+        FileRole::DiscardedSegment | FileRole::Checkpoint | FileRole::NoLog => false,
         // A log's first size field has a zero byte, and text has none. If it cannot be read, say so.
         FileRole::Unknown => {
             File::open(path).and_then(|file| file.take(512).read_to_end(&mut head)).is_err()

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::effort::is_likely_batch;
 use super::resync::Candidate;
 use super::window::{Source, Window};
 use crate::kafka::catalogue::Codec;
@@ -24,8 +25,11 @@ pub(super) fn is_credible<S: Source + ?Sized>(
     if !batch.is_plausible() || head.size() > MAX_CREDIBLE_SIZE {
         return Ok(false);
     }
-    if !head.is_v2() || left <= v2::RECORDS_AT {
+    if left <= v2::RECORDS_AT {
         return Ok(true);
+    }
+    if !head.is_v2() {
+        return Ok(is_likely_batch(window.bytes(batch.position, v2::RECORDS_AT)?));
     }
     if !(1..=i64::from(head.last_offset_delta()) + 1).contains(&head.count().into()) {
         return Ok(false);

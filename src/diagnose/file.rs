@@ -12,7 +12,7 @@ use crate::kafka::decode::Batch;
 use crate::kafka::partition::names::{self, FileName, Kind, Stage};
 
 /// After this many findings, the rest of a file is one more.
-pub(super) const MAX_FINDINGS: usize = 10_000;
+pub const MAX_FINDINGS: usize = 10_000;
 /// The ending of the files in which `repair` keeps what it drops.
 pub(super) const DROPPED: &str = ".dropped";
 
@@ -24,6 +24,8 @@ pub enum FileRole {
     Segment,
     /// An index, a snapshot or a text file of a partition, which is checked with it.
     SideFile,
+    /// A checkpoint of a log directory, which is read with each of its partitions.
+    Checkpoint,
     /// A KRaft snapshot.
     RaftSnapshot,
     /// A segment that the broker is deleting, or that the cleaner is still writing.
@@ -50,6 +52,7 @@ impl FileRole {
         let kind = names::kind_by_start(&lower).or(names::kind_by_ending(&lower).map(|it| it.0));
         match name {
             names::LEADER_EPOCHS | names::METADATA => Self::SideFile,
+            _ if names::CHECKPOINTS.contains(&name) => Self::Checkpoint,
             _ if names::is_raft_snapshot(name) => Self::RaftSnapshot,
             _ if names::raft_snapshot_ending(name).is_some() => Self::DiscardedSegment,
             _ if name.starts_with('.') || name.ends_with(DROPPED) => Self::NoLog,
@@ -125,6 +128,10 @@ pub fn check_file<S: Source + ?Sized>(
         if role == FileRole::RaftSnapshot && footer_end != Some(size) {
             findings.push(Finding::of_condition(size..size, Condition::SnapshotWithoutFooter));
         }
+    }
+    if let Some(at) = findings.iter().rposition(|finding| finding.severity > Severity::Note) {
+        let (earlier, later) = findings.split_at_mut(at);
+        earlier.iter_mut().for_each(|finding| finding.withdraw_seek_before(&later[0]));
     }
     Ok((tally, findings))
 }

@@ -122,6 +122,13 @@ impl Finding {
         self.position + self.size
     }
 
+    /// Takes back `seek_to` if a consumer would run from there into `later`, in the same file.
+    pub fn withdraw_seek_before(&mut self, later: &Self) {
+        if later.severity > Severity::Note && later.seek_to != self.seek_to {
+            self.seek_to = None;
+        }
+    }
+
     pub(super) fn is(&self, condition: Condition) -> bool {
         self.kind == FindingKind::Condition(condition)
     }

@@ -24,6 +24,7 @@ mod effort;
 mod file;
 mod finding;
 pub mod layout;
+mod nested;
 pub mod partition;
 mod pasted;
 mod polynomial;
@@ -36,7 +37,7 @@ mod topics;
 mod window;
 
 pub use condition::Condition;
-pub use file::{FileRole, Tally, check_file};
+pub use file::{FileRole, MAX_FINDINGS, Tally, check_file};
 pub use finding::{Finding, FindingKind, Severity};
 pub use pasted::{Notice, NoticeFacts, look_up};
 pub use readers::{Reader, Readers};

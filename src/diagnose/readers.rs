@@ -49,7 +49,8 @@ impl Readers {
         });
     }
 
-    pub(super) fn reader(&self) -> Reader<'_> {
+    /// A decoder for the calling thread.
+    pub fn reader(&self) -> Reader<'_> {
         let share = (SHARED_OUT / self.jobs).min(MAX_SHARE).min(self.limit);
         Reader { decoder: Decoder::with_limit(share), readers: self }
     }
@@ -79,8 +80,9 @@ impl Readers {
 }
 
 impl Reader<'_> {
-    /// As [`scan`](super::scan).
-    pub(super) fn scan<S: Source + ?Sized>(
+    /// As [`scan`](super::scan), and a batch that is stored in more bytes than the limit is not
+    /// loaded either.
+    pub fn scan<S: Source + ?Sized>(
         &mut self,
         source: &S,
         visit: &mut impl FnMut(Event<'_>) -> io::Result<()>,

@@ -15,7 +15,7 @@ use crate::kafka::decode::frame::{self, MAGIC_AT};
 use crate::kafka::decode::head::{Head, v2};
 
 /// How many sound batches can lie inside a value and not be taken for the log's own.
-const MAX_NESTED: usize = 16;
+pub(super) const MAX_NESTED: usize = 16;
 
 /// A position where a batch may start, with its header. That is padded with zeros at the end of
 /// the file.

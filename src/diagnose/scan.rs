@@ -6,11 +6,11 @@ use std::ops::{Range, RangeInclusive};
 use super::bit_flip::BitFlip;
 use super::condition::Condition;
 use super::container::Container;
-use super::cut;
 use super::finding::Finding;
 use super::readers::Readers;
 use super::resync::{Candidate, Extent, Resync};
 use super::window::Source;
+use super::{cut, nested};
 use crate::kafka::catalogue::{Effect, Entry, ErrorId, Quirk, Quirks};
 use crate::kafka::decode::frame::{self, MAGIC_AT, PREFIX};
 use crate::kafka::decode::{Batch, Decoder, Error};
@@ -224,7 +224,10 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         if let Some(error) = stop.filter(is_behind_a_right_crc) {
             return self.in_whole_batch(&batch, error);
         }
-        let extent = self.resync.extent(&batch)?;
+        let mut extent = self.resync.extent(&batch)?;
+        if let Extent::Unframed(end) = &mut extent {
+            *end = nested::first_own(&mut self.resync, *end, self.next_offset)?;
+        }
         self.framing_is_intact &= matches!(extent, Extent::OneBatch(_));
         let (end, true_size) = match extent {
             Extent::WrongSize(end) => (end, Some(end - position - PREFIX as u64)),
@@ -249,7 +252,7 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
                 }
                 (end, None)
             }
-            Extent::OneBatch(end) | Extent::Unframed(end) => (end, None),
+            Extent::Unframed(end) | Extent::OneBatch(end) => (end, None),
         };
         let finding = match stop {
             Some(error) => Finding::of_error(position..end, error),

@@ -50,6 +50,7 @@ fn loss(loss: &Loss) -> Value {
         "first_offset": decimal(loss.offsets.as_ref().map(|offsets| *offsets.start())),
         "last_offset": decimal(loss.offsets.as_ref().map(|offsets| *offsets.end())),
         "transactions": Vec::from_iter(loss.transactions.iter().map(transaction)),
+        "names_all_transactions": loss.names_all_transactions,
         "kept_in": loss.kept_in,
         "has_bit_flip": loss.has_bit_flip,
     })

@@ -109,6 +109,7 @@ fn option_that_helps(error: &Error) -> &'static str {
 }
 
 fn write_copy(args: &Args, limit: usize) -> anyhow::Result<Report> {
+    ensure!(!args.partition.is_file(), "it is a file; name the partition's directory");
     let partition = OnDisk::new(&args.partition);
     let files = partition.list()?;
     let out_name = || args.out.display().to_string();
@@ -118,6 +119,7 @@ fn write_copy(args: &Args, limit: usize) -> anyhow::Result<Report> {
         "{} lies inside it, and the input is never written to",
         out_name()
     );
+    copy.as_private_as(&args.partition)?;
     let mut options = Options::default();
     options.reading = reading_options(limit, args.jobs, args.compacted);
     (options.decisions, options.otherwise) = (args.decide.clone(), args.decide_all);

@@ -85,7 +85,13 @@ fn describe_loss(loss: &Loss) -> String {
     let mut text = format!("{what}, in {}.", loss.file);
     if !loss.transactions.is_empty() {
         let all = Vec::from_iter(loss.transactions.iter().map(describe_transaction));
-        text += &format!(" That may be part of {}.", all.join(", and of "));
+        let all = all.join(", and of ");
+        text += &match loss.names_all_transactions {
+            true => format!(" That was part of {all}."),
+            false => format!(
+                " That may include records of {all}, and whole transactions of any outcome."
+            ),
+        };
     }
     if let Some(file) = &loss.kept_in {
         text += &format!(" {file} keeps {}.", counted(loss.bytes.end - loss.bytes.start, "byte"));

@@ -1,5 +1,6 @@
 //! Sets surveyed segments against each other and against the partition's other files.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use super::audit::Audit;
@@ -67,7 +68,7 @@ impl Analysis {
                 (segments.get(at + 1).map(|next| next.base).or(successor), &mut segments[at]);
             audit_again(segment, subject, reader)?;
             let end = match next_base {
-                Some(next_base) => holes::closed_end(segment, next_base),
+                Some(next_base) => holes::closed_end(segment, next_base, inventory),
                 None => log_end::find(segment, &stated, inventory, directory, reader)?,
             };
             holes::find(segment, inventory, place + at == 0, end);
@@ -138,6 +139,10 @@ impl Analysis {
 
     pub fn log_end(&self) -> i64 {
         self.segments.last().map_or(0, Segment::end_offset)
+    }
+
+    pub fn corrupt_snapshots(&self) -> BTreeSet<i64> {
+        self.segments.iter().flat_map(|it| &it.opening.corrupt_snapshots).copied().collect()
     }
 
     /// The findings in the files of the segment at `place`.

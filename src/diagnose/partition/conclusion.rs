@@ -54,7 +54,7 @@ fn settle(
         {
             return Ok(report);
         }
-        let now = LogDirectory::read(directory)
+        let now = LogDirectory::read(directory, &[])
             .and_then(|above| Inventory::take(directory, &above, reader));
         let is_unchanged = match (&before, &now) {
             (Some(before), Ok(now)) => !before.was_rearranged(now),

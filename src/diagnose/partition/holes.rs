@@ -8,6 +8,7 @@ use super::segment::{Content, Hole, HoleKind, Piece, Segment};
 use crate::diagnose::condition::RESTORE;
 use crate::diagnose::scan::is_behind_a_right_crc;
 use crate::diagnose::{Condition, Finding};
+use crate::kafka::partition::names::{FileName, Kind};
 
 /// What comes after a segment's last sound batch.
 pub struct End {
@@ -21,8 +22,16 @@ pub struct End {
 }
 
 /// The end of a segment that another follows.
-pub fn closed_end(segment: &mut Segment, next_base: i64) -> End {
-    let witness = index_claim(segment, next_base).map(|claim| claim.1);
+pub fn closed_end(segment: &mut Segment, next_base: i64, inventory: &Inventory) -> End {
+    let next = segment.next_offset();
+    let snapshot = FileName::live(next, Kind::ProducerSnapshot);
+    let has_rolled = (segment.base + 1..next_base).contains(&next)
+        && !segment.is_cleaned
+        && inventory.snapshots.binary_search(&snapshot).is_ok();
+    let gone = has_rolled.then(|| {
+        format!("`{snapshot}` suggests that a whole segment began at {next}, and is gone.")
+    });
+    let witness = index_claim(segment, next_base).map(|claim| claim.1).or(gone);
     End { offset: next_base, is_unfinished: false, is_last: false, witness }
 }
 
@@ -45,6 +54,19 @@ pub fn index_claim(segment: &mut Segment, limit: i64) -> Option<(i64, String)> {
 
 /// Makes the segment's holes, and gives each a finding that names its offsets.
 pub fn find(segment: &mut Segment, inventory: &Inventory, is_first: bool, end: End) {
+    let may_be_compacted = !inventory.around.tells_of_compaction
+        && !segment.has_keyless_record
+        && !segment.is_cleaned
+        && !end.is_last
+        && segment.audited.offsets.claim.is_none();
+    make_holes(segment, inventory, is_first, end);
+    let findings = segment.pieces.iter_mut().filter_map(|piece| piece.finding.as_mut());
+    for gap in findings.filter(|it| it.is(Condition::OffsetsMissing) && may_be_compacted) {
+        gap.add_detail("No checkpoint tells if the topic is compacted. If so, give `--compacted`.");
+    }
+}
+
+fn make_holes(segment: &mut Segment, inventory: &Inventory, is_first: bool, end: End) {
     let (mut next, mut start) = (segment.base, 0);
     for mut piece in std::mem::take(&mut segment.pieces) {
         let Some(run) = piece.run() else {

@@ -93,6 +93,13 @@ impl Inventory {
         let (epoch_file, metadata_file) =
             (read_text(names::LEADER_EPOCHS)?, read_text(names::METADATA)?);
         let around = above.around(directory.name());
+        let terms = epoch_file.as_deref().and_then(Terms::parse).unwrap_or_default();
+        let has_snapshot = named.iter().any(|name| name.kind == Kind::ProducerSnapshot);
+        if segments.is_empty() && orphans.is_empty() && (has_snapshot || epoch_file.is_some()) {
+            // It is a partition, so it had a segment.
+            let base = terms.all().first().map(|first| first.start).max(around.log_start);
+            orphans.push(SegmentFiles { base: base.unwrap_or(0), ..SegmentFiles::default() });
+        }
         let first_base = segments.first().map_or(i64::MAX, |first| first.base);
         let last_base = segments.last().map_or(i64::MIN, |last| last.base);
         // Retention deletes from the front and truncation from the back. The cleaner works between.
@@ -112,7 +119,7 @@ impl Inventory {
                 .collect(),
             cleaning_up_to: named.iter().rfind(is_cleaners).map(|name| name.offset),
             is_deleting_old_segments: of_stage(Stage::Deleted).any(|name| name.offset < first_base),
-            terms: epoch_file.as_deref().and_then(Terms::parse).unwrap_or_default(),
+            terms,
             listing,
             around,
             segments,
@@ -145,6 +152,16 @@ impl Inventory {
     pub fn is_bare(&self) -> bool {
         self.around.stopped_cleanly.is_none()
             && self.segments.iter().all(|one| one.offset_index.or(one.time_index).is_none())
+    }
+
+    /// The offsets of the snapshots that a broker keeps at its start: those at a segment's base,
+    /// and a newest one.
+    pub fn loaded_snapshots(&self) -> Vec<i64> {
+        let last_base = self.segments.last().map_or(0, |last| last.base);
+        let newest = self.snapshots.last().map(|name| name.offset).filter(|&it| it > last_base);
+        let is_base = |offset| self.segments.binary_search_by_key(&offset, |it| it.base).is_ok();
+        let offsets = self.snapshots.iter().map(|name| name.offset);
+        offsets.filter(|&offset| Some(offset) == newest || is_base(offset)).collect()
     }
 
     pub fn log_start(&self) -> i64 {

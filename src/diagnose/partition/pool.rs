@@ -2,13 +2,12 @@
 
 use std::io;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::allowance::Allowance;
 use super::inventory::Inventory;
 use super::segment::Segment;
-use super::surroundings::LogDirectory;
+use super::surroundings::{LogDirectory, shares_log_directory};
 use super::{Directory, survey};
 use crate::diagnose::{Reader, Readers};
 
@@ -38,10 +37,13 @@ enum Task {
 }
 
 struct Queue<'a> {
-    directories: std::iter::Enumerate<std::slice::Iter<'a, &'a dyn Directory>>,
+    directories: &'a [&'a dyn Directory],
+    /// How many of them have been begun.
+    begun: usize,
     /// The partition that is being handed out, with its segments that are left.
     current: Option<(Arc<Job>, std::vec::IntoIter<usize>)>,
-    above: Option<(Option<&'a Path>, LogDirectory)>,
+    /// The log directory of the latest partition.
+    above: Option<LogDirectory>,
     is_stopped: bool,
 }
 
@@ -53,15 +55,14 @@ impl Queue<'_> {
             {
                 return Some(Task::Survey(job.clone(), segment));
             }
-            let (place, &directory) = self.directories.next()?;
-            let above =
-                match self.above.take().filter(|it| it.0.is_some() && it.0 == directory.above()) {
-                    Some((_, above)) => Ok(above),
-                    None => LogDirectory::read(directory),
-                };
-            let inventory = above.and_then(|above| {
-                Inventory::take(directory, &self.above.insert((directory.above(), above)).1, reader)
-            });
+            let place = self.begun;
+            let (&directory, following) = self.directories[place..].split_first()?;
+            self.begun += 1;
+            let is_shared = |_: &_| shares_log_directory(self.directories[place - 1], directory);
+            let known = self.above.take().filter(is_shared);
+            let above = known.map_or_else(|| LogDirectory::read(directory, following), Ok);
+            let inventory = above
+                .and_then(|above| Inventory::take(directory, self.above.insert(above), reader));
             let inventory = match inventory {
                 Ok(inventory) => Arc::new(inventory),
                 Err(error) => return Some(Task::Finish(place, Err(error))),
@@ -93,12 +94,8 @@ pub fn survey_all(
     progress: &(dyn Fn(u64) + Sync),
     finished: &Finished<'_>,
 ) {
-    let queue = Mutex::new(Queue {
-        directories: directories.iter().enumerate(),
-        current: None,
-        above: None,
-        is_stopped: false,
-    });
+    let queue =
+        Mutex::new(Queue { directories, begun: 0, current: None, above: None, is_stopped: false });
     let allowance = Allowance::default();
     readers.in_parallel(usize::MAX, |reader| {
         loop {

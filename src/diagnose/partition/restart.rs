@@ -4,7 +4,7 @@ use std::io;
 
 use super::analysis::{Analysis, Subject};
 use super::reading::{Entries, Opened};
-use super::segment::Segment;
+use super::segment::{Piece, Segment};
 use super::{Directory, Restarts, side_files};
 use crate::diagnose::{Condition, Finding, FindingKind};
 use crate::kafka::catalogue::{ErrorId, Quirk};
@@ -45,28 +45,19 @@ pub fn predict(analysis: &Analysis, subject: Subject<'_>) -> io::Result<Option<R
             base: segment.files.base,
             sanity: sanity(segment, directory)?,
             recovery: recovery(segment),
-            may_fail_reads: !segment.is_intact()
+            may_fail_reads: !segment.mends.is_empty()
+                || !segment.pieces.iter().all(is_passed_by_replay)
                 || !segment.remarks.is_empty()
                 || segment.audited.offsets.fault.is_some(),
         })
     };
     let segments = stored.iter().map(describe).collect::<io::Result<Vec<_>>>()?;
-    let is_corrupt = |offset: &i64| {
-        stored.iter().any(|segment| segment.opening.corrupt_snapshots.contains(offset))
-    };
-    // A broker deletes the snapshots that lie at no segment's base, but for a newest one.
-    let newest = inventory
-        .snapshots
-        .last()
-        .map(|name| name.offset)
-        .filter(|&offset| offset > last.files.base);
-    let loaded = inventory.snapshots.iter().map(|name| name.offset);
-    let loaded = Vec::from_iter(loaded.filter(|&offset| {
-        Some(offset) == newest || segments.binary_search_by_key(&offset, |it| it.base).is_ok()
-    }));
+    let (loaded, corrupt) = (inventory.loaded_snapshots(), analysis.corrupt_snapshots());
     let partition = recovery::Partition {
         segments: &segments,
-        snapshots: &Vec::from_iter(loaded.iter().copied().filter(|offset| !is_corrupt(offset))),
+        snapshots: &Vec::from_iter(
+            loaded.iter().copied().filter(|offset| !corrupt.contains(offset)),
+        ),
         has_snapshot_file: !loaded.is_empty(),
         has_transactions: stored.iter().any(|segment| segment.opening.has_transactions),
         oldest_open: analysis.account.oldest_open,
@@ -90,6 +81,16 @@ pub fn predict(analysis: &Analysis, subject: Subject<'_>) -> io::Result<Option<R
         unclean: partition.restart(false),
         stopped_cleanly,
     }))
+}
+
+/// A rebuild of producer state checks no CRC, reads only the header of a batch that is no marker,
+/// and stops without an error at one that the file ends in.
+fn is_passed_by_replay(piece: &Piece) -> bool {
+    let Some((remains, finding)) = piece.remains().zip(piece.finding.as_deref()) else {
+        return piece.run().is_some() || piece.bytes.is_empty();
+    };
+    let is_cut = finding.is(Condition::SegmentCut) || finding.is(Condition::CutLastBatch);
+    is_cut || remains.has_sound_v2_data_header
 }
 
 fn sanity(segment: &Segment, directory: &dyn Directory) -> io::Result<Sanity> {

@@ -136,7 +136,10 @@ impl Salvager<'_, '_> {
                 continue;
             }
             let range = from + start as u64..from + held.len() as u64;
-            if !self.segment.allowance.take() {
+            // The scan passes over a batch that lacks nothing only if that is a value of another.
+            let is_value =
+                Head(rest).magic() == 2 && declared_size(Head(rest)) == piece_size(&range);
+            if is_value || !self.segment.allowance.take() {
                 break;
             }
             let Some(run) = self.try_mends(range.clone(), framing(&range, 2))? else { break };
@@ -237,6 +240,7 @@ fn read_remains(log: &Opened<'_>, piece: &Piece) -> io::Result<Remains> {
                     && !is_hit(v2::PRODUCER_ID_AT..v2::PRODUCER_EPOCH_AT)
             })
             .map(|it| it.producer_id),
+        has_sound_v2_data_header: head.magic() == 2 && is_surely_data && !is_hit(0..v2::RECORDS_AT),
         ends_in_zeros: last == [0; 4],
     })
 }

@@ -111,6 +111,8 @@ pub struct Remains {
     pub marker_producer: Option<i64>,
     /// The producer, if its header says that it holds a transaction's records.
     pub data_producer: Option<i64>,
+    /// Whether it is a v2 batch but no marker, with one flipped bit in its records.
+    pub has_sound_v2_data_header: bool,
     pub ends_in_zeros: bool,
 }
 

@@ -95,12 +95,9 @@ pub fn snapshots(
     let mut findings = Vec::from_iter(
         corrupt.chain(account.wrong_snapshots.iter().map(|(&offset, detail)| of(offset, detail))),
     );
-    let is_loaded = |name: &FileName| {
-        name.offset > last_base || inventory.segments.iter().any(|it| it.base == name.offset)
-    };
     if let Some(first) = account
         .oldest_open
-        .filter(|_| is_whole && inventory.is_sealed && !inventory.snapshots.iter().any(is_loaded))
+        .filter(|_| is_whole && inventory.is_sealed && inventory.loaded_snapshots().is_empty())
     {
         let end = segments.last().map_or(0, Segment::end_offset);
         findings.push(of(end, &format!("There is no snapshot, so a clean start forgets the transaction that is open from offset {first}.")));

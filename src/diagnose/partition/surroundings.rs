@@ -1,15 +1,13 @@
 //! What the log directory above a partition says of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Mutex;
 
 use super::Directory;
 use super::reading::naming;
 use crate::kafka::partition::checkpoint;
-use crate::kafka::partition::names::{self, TopicPartition};
-
-const CHECKPOINTS: [&str; 4] =
-    [names::RECOVERY_POINTS, names::HIGH_WATERMARKS, names::LOG_STARTS, names::CLEANER_OFFSETS];
+use crate::kafka::partition::names::{self, CHECKPOINTS, TopicPartition};
 
 enum Checkpoint {
     Absent,
@@ -47,12 +45,24 @@ pub struct Surroundings {
     pub malformed: Vec<&'static str>,
 }
 
+pub fn shares_log_directory(one: &dyn Directory, other: &dyn Directory) -> bool {
+    one.above().is_some() && one.above() == other.above()
+}
+
 impl LogDirectory {
-    pub fn read(directory: &dyn Directory) -> io::Result<Self> {
+    /// Reads the one above `directory`, and keeps what it says of that partition and of those
+    /// among `following` that come next and lie beside it.
+    pub fn read(directory: &dyn Directory, following: &[&dyn Directory]) -> io::Result<Self> {
+        // A checkpoint is loaded whole, so threads take turns.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
+        let beside = following.iter().take_while(|other| shares_log_directory(directory, **other));
+        let names = beside.map(|other| other.name()).chain([directory.name()]);
+        let wanted = BTreeSet::from_iter(names.filter_map(TopicPartition::of_directory));
         let read =
             |name| directory.read_above(name).map_err(|error| naming(&format!("../{name}"), error));
         let parse = |bytes: Vec<u8>| {
-            checkpoint::offsets(&bytes).map_or(Checkpoint::Malformed, Checkpoint::Lists)
+            checkpoint::offsets(&bytes, &wanted).map_or(Checkpoint::Malformed, Checkpoint::Lists)
         };
         let checkpoint = |name| Ok(read(name)?.map_or(Checkpoint::Absent, parse));
         Ok(Self {

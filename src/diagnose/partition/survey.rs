@@ -148,8 +148,9 @@ impl<'a> Surveyor<'a> {
 
     #[inline(never)]
     fn start_run(&mut self, batch: &Batch<'_>, summary: &Summary) -> io::Result<()> {
+        let before = self.segment.pieces.len();
         self.end_run();
-        if self.segment.pieces.len() > MAX_SEPARATE_RUNS + 2 {
+        if self.segment.pieces.len() > before.max(MAX_SEPARATE_RUNS + 2) {
             self.charge(&Finding::of_quirk(
                 summary.position..summary.end(),
                 Quirk::BatchOutOfOrder,

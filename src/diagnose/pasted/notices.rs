@@ -40,6 +40,7 @@ catalogue! {
                 "Failed to read {} from file channel {} but reached end of file",
                 "Log segment may be corrupt, batch size {0} > {1} bytes left in segment",
                 "Attempt to truncate log segment {} bytes failed, size of this log segment is",
+                "Size of FileRecords FILE has been truncated during write",
             ],
             meaning: "The segment is shorter than the broker expects: the file was cut or replaced, \
                 or a size field or an index points past its end. No codec is involved.",
@@ -94,6 +95,7 @@ catalogue! {
                 "Last offset of aborted transaction {} is less than start offset",
                 "Failed to read from the transaction index",
                 "Failed read position from the transaction index",
+                "The last offset of appended transactions must increase sequentially",
             ],
             meaning: "A .txnindex file, which lists the aborted transactions of a segment, cannot be \
                 read.",
@@ -126,11 +128,51 @@ catalogue! {
                 CRC covers the offset, so it can be damaged. Old log cleaners also wrote such segments.",
             remedy: CHECK,
         }
+        UncleanStart "unclean-start" {
+            wordings: &[
+                "Recovering {0} logs from {directory} since no clean shutdown file was found",
+                "Recovering unflushed segment {0}",
+                "Attempting recovery for all logs in {} since no clean shutdown file was found",
+            ],
+            meaning: "The broker did not stop cleanly, so it reads every segment from the recovery \
+                point on. At the first damaged batch it cuts the log, and deletes every later segment.",
+            remedy: "None, unless `Found invalid messages in log segment` follows it. If you suspect \
+                the disk, run `batchfuzz check` before such a start: it says what would be deleted.",
+        }
+        LoadFailed "partition-not-loaded" {
+            wordings: &[
+                "There was an error in one of the threads during logs loading",
+                "Error while loading log dir",
+            ],
+            meaning: "The broker could not load a partition as it started, which stops it or takes \
+                the log directory offline. The exception that comes with this message says why.",
+            remedy: "Run `batchfuzz check` on the log directory before you delete any file. It names \
+                the partitions that fail to load.",
+        }
+        ForeignDirectory "foreign-directory" {
+            wordings: &["Found directory {path} is not in the form of topic-partition"],
+            meaning: "The log directory holds a directory that is not named as a partition is, such \
+                as a backup or a repaired copy, and the broker does not start with it there.",
+            remedy: "Move it out of the log directory.",
+        }
+        StrayPartition "stray-partition" {
+            wordings: &[
+                "Found stray log dir {log}: the topicId {id} does not exist in the metadata image.",
+                "Found stray log dir",
+                "marked stray and renamed to",
+                "is marked as stray and renamed to",
+            ],
+            meaning: "The cluster does not assign this partition to this broker, by the topic id in \
+                its partition.metadata. The broker set the directory aside, and does not serve it.",
+            remedy: "None, if the topic was deleted or the replica was moved. Otherwise keep the \
+                renamed directory, and compare its topic id with that of `kafka-topics.sh --describe`.",
+        }
         RecoveryCut "recovery-cut-segment" {
             wordings: &[
                 "Found invalid messages in log segment FILE at byte offset {0}",
                 "Corruption found in segment {0}{} truncating to offset",
                 "Deleting segments as part of log recovery",
+                "Truncated {0} invalid bytes at the end of segment {1} during recovery",
             ],
             meaning: "Recovery met a damaged batch, and cut the segment there. After an unclean stop \
                 it also deletes every later segment. A torn last batch is usual after a crash.",
@@ -177,6 +219,15 @@ catalogue! {
             remedy: "Run `batchfuzz check` on the log directory before you remove the file. Without \
                 its recovery points, an unclean start recovers every segment, and cuts at any damage.",
         }
+        RaftSnapshotCorrupt "raft-snapshot-corrupt" {
+            wordings: &[
+                "First batch is not a control batch with at least one record",
+                "First control record is not a snapshot header",
+            ],
+            meaning: "A KRaft snapshot does not begin with its header, so it is empty, damaged or \
+                another file.",
+            remedy: "Run `batchfuzz check` on the node's `__cluster_metadata-0` directory.",
+        }
         RecordUndeserialisable "record-not-deserialised" {
             wordings: &["Error deserializing {part} for partition {partition} at offset {0}."],
             meaning: "The batch was sound, and the application's deserializer refused a key or a \
@@ -209,21 +260,37 @@ catalogue! {
             wordings: &[
                 "Encountered corrupt message when fetching offset {0} for topic-partition {partition}",
                 "Error processing fetch with max size {0} from {} on partition",
+                "Unknown server error while fetching offset {0} for topic-partition",
             ],
             meaning: "The broker failed as it read the partition for a fetch. Its own log has the \
                 cause.",
             remedy: CHECK,
         }
         FollowerStopped "follower-stopped-at-batch" {
-            wordings: &["Found invalid messages during fetch for partition {partition} offset {0}"],
-            meaning: "A follower got a damaged batch from the leader, and cannot replicate past it.",
+            wordings: &[
+                "Found invalid messages during fetch for partition {partition} offset {0}",
+                "Offset mismatch for partition {}: fetched offset = {0}, log end offset = {1}",
+            ],
+            meaning: "A follower got a damaged batch from the leader, or one whose offset does not \
+                follow its own log, and cannot replicate past it.",
             remedy: "The damage is most likely on the leader: run `batchfuzz check` on its partition \
                 directory, and keep the follower's copy.",
+        }
+        LogTruncated "log-truncated-under-consumer" {
+            wordings: &[
+                "Truncation detected for partition {partition} at offset",
+                "Truncated partitions detected with divergent offsets",
+            ],
+            meaning: "The leader no longer has records that this consumer has read, after an unclean \
+                election or a recovery that cut the log. Their offsets go to new records.",
+            remedy: RECOVERED,
         }
         Uncleanable "partition-uncleanable" {
             wordings: &[
                 "Unexpected exception thrown when cleaning log {log}. Marking its partition \
                 ({partition}) as uncleanable",
+                "Failed to read from segment {} of partition {} while loading offset map",
+                "Could not determine next batch size for",
             ],
             meaning: "The log cleaner failed on this partition, and no longer compacts it. The \
                 exception that comes with this message says why.",

@@ -1,6 +1,7 @@
 //! Other words for what the catalogues already have: older releases', and the codec libraries'.
 
 use super::Notice;
+use crate::diagnose::Condition;
 use crate::kafka::catalogue::{Cause, ErrorId, Quirk};
 
 /// Each id with each of its wordings, apart from the one in its catalogue.
@@ -43,6 +44,15 @@ pub(super) fn others() -> impl Iterator<Item = (&'static str, &'static str)> {
                 "Attempt to append an offset {0} to slot {1} no larger than the last offset appended",
                 "Out of order offsets found in",
                 "Unexpected offset in append to {} is less than the next offset",
+            ],
+        ),
+        (
+            Condition::WrongPartitionMetadata.name(),
+            &[
+                "Error while reading partition metadata file",
+                "Invalid topic ID in partition metadata file",
+                "Malformed line in partition metadata file",
+                "does not have a topic ID, which is not allowed when running in KRaft mode",
             ],
         ),
         // These exceptions have no text, so only the frames of their trace tell the codec.

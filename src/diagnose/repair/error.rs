@@ -20,6 +20,13 @@ pub enum Error {
     Unread(Box<FileFinding>),
     /// These transactions need a decision.
     Undecided(Vec<Undecided>),
+    /// A decision names no transaction that may have lost its marker.
+    NothingToDecide {
+        /// The producer that it names.
+        producer_id: i64,
+        /// The offset.
+        first_offset: i64,
+    },
     /// The files say that a transaction ended, but leave no offset for its marker.
     NoOffsetForMarker {
         /// Its producer.
@@ -39,28 +46,46 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Io(error) => error.fmt(f),
-            Self::NoSegment => f.write_str("it holds no segment; name the directory of one partition, such as orders-0"),
+            Self::NoSegment => f.write_str(
+                "it holds no segment; name the directory of one partition, such as orders-0",
+            ),
             Self::Changed => f.write_str("its files changed meanwhile; stop the broker first"),
-            Self::Unread(found) => {
-                let (file, finding) = (&found.file, &found.finding);
-                match (&finding.container, finding.error) {
-                    (Some(container), _) => write!(f, "{file}: {container} {}", container.remedy().replace("FILE", file)),
-                    (_, Some(error)) => write!(f, "{file}, at byte {}: {}", finding.position, error.defect.to_string().replace("FILE", file)),
-                    _ => write!(f, "{file}, at byte {}: {}", finding.position, finding.meaning),
-                }
+            Self::Unread(found) => f.write_str(describe(found).trim_end_matches('.')),
+            Self::Undecided(all) => {
+                write!(f, "no file tells the outcome of {}", counted(all.len(), "transaction"))
             }
-            Self::Undecided(all) => write!(f, "no file tells the outcome of {}", counted(all.len(), "transaction")),
+            Self::NothingToDecide { producer_id, first_offset } => write!(
+                f,
+                "the decision {producer_id}:{first_offset} names no transaction that may have \
+                lost its marker"
+            ),
             Self::NoOffsetForMarker { producer_id, first_offset } => write!(
                 f,
-                "producer {producer_id}'s transaction from offset {first_offset} lost its marker, and no offset is free for a new one"
+                "producer {producer_id}'s transaction from offset {first_offset} lost its marker, \
+                and no offset is free for a new one"
             ),
-            Self::NoTopicId => f.write_str("partition.metadata does not tell the topic's id, without which a broker discards the partition"),
-            Self::BadTopicId => f.write_str("a topic id is 22 letters, digits, dashes and underscores"),
+            Self::NoTopicId => f.write_str(
+                "partition.metadata does not tell the topic's id, without which a broker discards \
+                the partition",
+            ),
+            Self::BadTopicId => {
+                f.write_str("a topic id is 22 letters, digits, dashes and underscores")
+            }
             Self::MetadataLog => f.write_str(
-                "KRaft's metadata log has lost records, and a copy without them would be wrong; let this node fetch the log from the other controllers",
+                "KRaft's metadata log has lost records, and a copy without them would be wrong; \
+                let this node fetch the log from the other controllers",
             ),
         }
     }
+}
+
+fn describe(FileFinding { file, finding }: &FileFinding) -> String {
+    let what = match (&finding.container, finding.error) {
+        (Some(container), _) => format!("{container} {}", container.remedy()),
+        (_, Some(error)) => error.defect.to_string(),
+        _ => finding.meaning.into(),
+    };
+    format!("{file}, at byte {}: {}", finding.position, what.replace("FILE", file))
 }
 
 impl std::error::Error for Error {}

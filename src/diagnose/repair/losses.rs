@@ -52,6 +52,7 @@ pub fn list(
                 bytes: 0..0,
                 offsets,
                 transactions: Vec::new(),
+                names_all_transactions: false,
                 kept_in: None,
                 has_bit_flip: false,
             });
@@ -69,6 +70,11 @@ pub fn list(
                 && offsets.end > subject.inventory.log_start();
             if has_lost_offsets || hole.pieces.clone().any(|piece| unmatched.contains(&(at, piece)))
             {
+                let ends_in_batch = hole.pieces.end < segment.pieces.len()
+                    || pieces
+                        .last()
+                        .and_then(|it| it.remains()?.offsets)
+                        .is_some_and(|it| it.1 == offsets.end);
                 let (bytes, kept_in) = dropped(segment, hole, subject).unzip();
                 let only_producer = pieces
                     .iter()
@@ -83,6 +89,8 @@ pub fn list(
                     file: segment.log_name(),
                     bytes: bytes.unwrap_or(pieces[0].bytes.start..pieces[0].bytes.start),
                     offsets: has_lost_offsets.then(|| offsets.start..=offsets.end - 1),
+                    names_all_transactions: (1..=MAX_NAMED).contains(&producers.len())
+                        && ends_in_batch,
                     transactions: producers.into_iter().take(MAX_NAMED).map(named).collect(),
                     kept_in,
                     has_bit_flip: pieces.iter().any(|piece| {

@@ -27,6 +27,7 @@ mod report;
 mod segments;
 mod side_files;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::ControlFlow;
@@ -90,7 +91,11 @@ pub fn repair_with_progress(
     let decisions = BTreeMap::from_iter(
         options.decisions.iter().map(|&(id, first, outcome)| ((id, first), outcome)),
     );
-    let decide = |id, first| decisions.get(&(id, first)).copied().or(options.otherwise);
+    let unused = RefCell::new(decisions.clone());
+    let decide = |id, first| {
+        unused.borrow_mut().remove(&(id, first));
+        decisions.get(&(id, first)).copied().or(options.otherwise)
+    };
     let subject = Subject {
         directory,
         inventory: &inventory,
@@ -100,6 +105,10 @@ pub fn repair_with_progress(
     let reader = &mut readers.reader();
     let analysis = Analysis::new(subject, 0, segments, reader)?;
     refuse_what_cannot_be_repaired(&analysis, subject)?;
+    // After a slip of the pen, the transaction that was meant would get the other outcome.
+    if let Some(((producer_id, first_offset), _)) = unused.take().pop_first() {
+        return Err(Error::NothingToDecide { producer_id, first_offset });
+    }
     let mut report = Report::new(&analysis, subject);
     let metadata = side_files::metadata(&analysis, subject, options, &mut report)?;
     losses::list(&analysis, subject, reader, &mut report)?;

@@ -51,6 +51,7 @@ pub struct NewDirectory {
     path: PathBuf,
     draft: PathBuf,
     names: Vec<String>,
+    builder: fs::DirBuilder,
     /// Flushes each file while the next is written. It is there once the draft is.
     flusher: Option<(SyncSender<File>, JoinHandle<io::Result<()>>)>,
     has_draft: bool,
@@ -61,10 +62,23 @@ impl NewDirectory {
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         refuse_existing(&path)?;
+        // Making the missing directories could lead anywhere.
+        if let Some(up) = path.ancestors().find(|it| it.file_name().is_none()) {
+            up.metadata()?;
+        }
         let name = path.file_name().ok_or_else(|| io::Error::other("it names no new directory"))?;
         let draft =
             path.with_file_name(format!(".{}.{}{UNFINISHED}", name.display(), std::process::id()));
-        Ok(Self { path, draft, names: Vec::new(), flusher: None, has_draft: false })
+        let builder = fs::DirBuilder::new();
+        Ok(Self { path, draft, names: Vec::new(), builder, flusher: None, has_draft: false })
+    }
+
+    /// Keeps everyone out of the copy whom the directory at `original` keeps out.
+    #[cfg(unix)]
+    pub fn as_private_as(&mut self, original: &Path) -> io::Result<()> {
+        use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+        self.builder.mode(original.metadata()?.mode() & 0o777 | 0o700);
+        Ok(())
     }
 
     /// Where the files lie while they are written. Only a killed process leaves that directory behind.
@@ -94,7 +108,7 @@ impl NewDirectory {
     fn open(&mut self, name: &str) -> io::Result<File> {
         if !self.has_draft {
             self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::create_dir(&self.draft)?;
+            self.builder.create(&self.draft)?;
             self.has_draft = true;
             let (files, written) = mpsc::sync_channel::<File>(64);
             let flush = move || written.into_iter().try_for_each(|file| file.sync_all());

@@ -81,6 +81,8 @@ pub struct Loss {
     pub offsets: Option<RangeInclusive<i64>>,
     /// The transactions that may have had records in it.
     pub transactions: Vec<Transaction>,
+    /// Whether those are all. Otherwise whole transactions may have left no trace.
+    pub names_all_transactions: bool,
     /// The file in the copy that keeps its bytes.
     pub kept_in: Option<String>,
     /// Whether mending a bit would have saved a batch of it.

@@ -14,8 +14,14 @@ use crate::kafka::partition::names::{self, FileName, Kind};
 use crate::kafka::partition::snapshot;
 use crate::kafka::partition::transactions::{OpenTransactions, Transactions};
 
+/// How much of a file is read at once.
+const STEP: u64 = 256 << 10;
+/// A snapshot is changed in memory. This is room for nearly three million producers.
+const MAX_SNAPSHOT_SIZE: u64 = 128 << 20;
+/// How many open transactions are remembered for all snapshots together.
+const MAX_REMEMBERED: usize = 4 << 20;
+
 pub fn copy_range(source: &dyn Source, bytes: Range<u64>, file: &mut dyn Write) -> io::Result<()> {
-    const STEP: u64 = 256 << 10;
     let mut buffer = vec![0; (bytes.end - bytes.start).min(STEP) as usize];
     for position in bytes.clone().step_by(STEP as usize) {
         let part = &mut buffer[..(bytes.end - position).min(STEP) as usize];
@@ -48,9 +54,15 @@ pub fn has_bytes(subject: Subject<'_>, name: Option<FileName>, bytes: &[u8]) -> 
         subject.inventory.listing.get(&name.to_string()) == Some(&(bytes.len() as u64))
     };
     let Some(name) = name.filter(has_size) else { return Ok(false) };
-    let mut stored = vec![0; bytes.len()];
-    Opened::new(subject.directory, name)?.read_at(0, &mut stored)?;
-    Ok(stored == bytes)
+    let (file, mut stored) = (Opened::new(subject.directory, name)?, Vec::new());
+    for (position, part) in (0..).step_by(STEP as usize).zip(bytes.chunks(STEP as usize)) {
+        stored.resize(part.len(), 0);
+        file.read_at(position, &mut stored)?;
+        if stored != part {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The input's sound snapshots, on their way into the copy. They keep each producer's sequence.
@@ -59,33 +71,42 @@ pub struct Snapshots<'a> {
     ahead: std::iter::Peekable<std::vec::IntoIter<FileName>>,
     /// With the transactions that the copy has open there.
     reached: Vec<(FileName, OpenTransactions)>,
+    /// How many those are in all.
+    remembered: usize,
     /// Whether the broker has any producer to learn of.
     has_producers: bool,
 }
 
 impl<'a> Snapshots<'a> {
     pub fn new(analysis: &Analysis, subject: Subject<'a>, first_base: i64) -> Self {
+        let corrupt = analysis.corrupt_snapshots();
         let is_wrong = |offset| {
-            analysis.account.wrong_snapshots.contains_key(&offset)
-                || analysis
-                    .segments
-                    .iter()
-                    .any(|segment| segment.opening.corrupt_snapshots.contains(&offset))
+            analysis.account.wrong_snapshots.contains_key(&offset) || corrupt.contains(&offset)
         };
         let all = &subject.inventory.snapshots;
-        let kept = Vec::from_iter(
-            all.iter().copied().filter(|name| name.offset >= first_base && !is_wrong(name.offset)),
-        );
+        let starts_later = first_base > analysis.segments[0].base;
+        let is_kept = |name: &FileName| {
+            !is_wrong(name.offset) && (name.offset >= first_base || !starts_later)
+        };
+        let kept = Vec::from_iter(all.iter().copied().filter(is_kept));
         let has_producers = kept.len() < all.len()
             || analysis.segments.iter().any(|segment| segment.opening.has_transactions);
-        Self { subject, ahead: kept.into_iter().peekable(), reached: Vec::new(), has_producers }
+        let ahead = kept.into_iter().peekable();
+        Self { subject, ahead, reached: Vec::new(), remembered: 0, has_producers }
     }
 
     /// The copy has come to `offset`.
     #[inline]
     pub fn reach(&mut self, offset: i64, transactions: &Transactions) {
         while let Some(name) = self.ahead.next_if(|name| name.offset <= offset) {
-            self.reached.push((name, transactions.open().clone()));
+            // A broker does without a snapshot, by reading more of the log.
+            let size = self.subject.inventory.listing.get(&name.to_string());
+            if size <= Some(&MAX_SNAPSHOT_SIZE) && self.remembered < MAX_REMEMBERED {
+                self.remembered += transactions.open().len();
+                self.reached.push((name, transactions.open().clone()));
+            } else {
+                self.has_producers = true;
+            }
         }
     }
 

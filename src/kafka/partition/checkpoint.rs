@@ -2,7 +2,7 @@
 //!
 //! Each reader gives `None` where Kafka throws.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::alphabet::URL_SAFE;
@@ -20,30 +20,37 @@ fn lines(bytes: &[u8]) -> Option<impl Iterator<Item = &str>> {
     )
 }
 
-/// A version, a count, and that many lines of `N` words.
-fn entries<T, const N: usize>(
+/// Reads a version, a count, and that many lines of `N` words, which `take` can refuse.
+fn read_entries<const N: usize>(
     bytes: &[u8],
-    parse: impl Fn([&str; N]) -> Option<T>,
-) -> Option<Vec<T>> {
+    mut take: impl FnMut([&str; N]) -> Option<()>,
+) -> Option<()> {
     let mut lines = lines(bytes)?;
     if lines.next().is_some_and(|version| version.parse() != Ok(0)) {
         return None;
     }
-    let count: usize = lines.next().map_or(Some(0), |count| count.parse().ok())?;
-    let entry = |line: &str| {
+    let mut left: usize = lines.next().map_or(Some(0), |count| count.parse().ok())?;
+    for line in lines {
         let words: Vec<_> = line.split_ascii_whitespace().take(N + 1).collect();
-        parse(words.try_into().ok().filter(|_| line.trim_ascii_start() == line)?)
-    };
-    lines.map(entry).collect::<Option<Vec<_>>>().filter(|entries| entries.len() == count)
+        take(words.try_into().ok().filter(|_| line.trim_ascii_start() == line)?)?;
+        left = left.checked_sub(1)?;
+    }
+    (left == 0).then_some(())
 }
 
-/// One of the log directory's files that give an offset for each partition.
-pub fn offsets(bytes: &[u8]) -> Option<BTreeMap<TopicPartition, i64>> {
-    let entries = entries(bytes, |[topic, number, offset]| {
+/// The offsets of the `wanted` partitions in one of the log directory's checkpoints.
+pub fn offsets(
+    bytes: &[u8],
+    wanted: &BTreeSet<TopicPartition>,
+) -> Option<BTreeMap<TopicPartition, i64>> {
+    let mut offsets = BTreeMap::new();
+    read_entries(bytes, |[topic, number, offset]| {
         let partition = TopicPartition { topic: topic.into(), number: number.parse().ok()? };
-        Some((partition, offset.parse().ok()?))
-    });
-    entries.map(BTreeMap::from_iter)
+        let offset = offset.parse().ok()?;
+        offsets.extend(wanted.contains(&partition).then_some((partition, offset)));
+        Some(())
+    })?;
+    Some(offsets)
 }
 
 /// Where a leader's term began.
@@ -59,12 +66,11 @@ pub struct Terms(Vec<Term>);
 
 impl Terms {
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let listed = entries(bytes, |[epoch, start]| {
-            let term = Term { epoch: epoch.parse().ok()?, start: start.parse().ok()? };
-            (term.epoch >= 0 && term.start >= 0).then_some(term)
-        });
         let mut terms = Self::default();
-        listed?.into_iter().for_each(|term| terms.assign(term));
+        read_entries(bytes, |[epoch, start]| {
+            let term = Term { epoch: epoch.parse().ok()?, start: start.parse().ok()? };
+            (term.epoch >= 0 && term.start >= 0).then(|| terms.assign(term))
+        })?;
         Some(terms)
     }
 

@@ -100,7 +100,7 @@ impl Partition<'_> {
             Walk::Throws => return fails,
             Walk::Unsure => return restart,
         };
-        if self.replay_may_fail(kept, log_end, is_recovered) {
+        if self.replay_may_fail(kept, log_end, !restart.cut_segments.is_empty(), is_recovered) {
             return restart;
         }
         restart.appends_behind_damage =
@@ -121,7 +121,13 @@ impl Partition<'_> {
     }
 
     /// Producer state is rebuilt from the latest snapshot, before each recovery and at the end.
-    fn replay_may_fail(&self, kept: usize, end: i64, is_recovered: impl Fn(usize) -> bool) -> bool {
+    fn replay_may_fail(
+        &self,
+        kept: usize,
+        end: i64,
+        was_cut: bool,
+        is_recovered: impl Fn(usize) -> bool,
+    ) -> bool {
         let is_risky = |at: usize| self.segments[at].may_fail_reads && !is_recovered(at);
         let Some(last_risky) = (0..kept).rfind(|&at| is_risky(at)) else { return false };
         // A recovery deletes the later snapshots, so the first one decides which are left.
@@ -136,9 +142,9 @@ impl Partition<'_> {
             None => first_recovered.is_none() && snapshot == end,
         };
         // The broker also looks up where the oldest open transaction begins.
-        let lookup_is_risky = match first_recovered {
-            Some(_) => self.has_transactions,
-            None => self.oldest_open.is_some_and(|first| is_risky(self.holder_of(first))),
+        let lookup_is_risky = match was_cut {
+            true => self.has_transactions,
+            false => self.oldest_open.is_some_and(|first| is_risky(self.holder_of(first))),
         };
         !is_past_risk || snapshot <= self.log_start || lookup_is_risky
     }

@@ -297,8 +297,8 @@ impl<'a> Endings<'a> {
         let known = known.or((part.last < self.log_start).then_some(Outcome::Abort));
         let may_be_open = !has_ended && then == Some(Outcome::Open);
         let decided =
-            || (self.decide)(id, part.first).filter(|&it| it != Outcome::Open || may_be_open);
-        let Some(outcome) = known.or_else(decided) else {
+            (self.decide)(id, part.first).filter(|&it| it != Outcome::Open || may_be_open);
+        let Some(outcome) = known.or(decided) else {
             let lost = self.gaps[gaps[0]].offsets.start
                 ..=self.gaps[gaps[gaps.len() - 1]].offsets.end.min(before) - 1;
             self.undecided.push(Undecided {

@@ -80,8 +80,8 @@ fn own_end(segment: &Segment, inventory: &Inventory) -> i64 {
     if !has_claim && segment.pieces[hole.pieces.start].bytes.is_empty() {
         return hole.offsets.start;
     }
-    let mut later = inventory.snapshots.iter().map(|name| name.offset);
-    later.find(|&offset| offset > hole.offsets.start).unwrap_or(i64::MAX)
+    let later = inventory.snapshots.partition_point(|name| name.offset <= hole.offsets.start);
+    inventory.snapshots.get(later).map_or(i64::MAX, |name| name.offset)
 }
 
 pub fn fault(bytes: Range<u64>, detail: String) -> Finding {
