@@ -8,8 +8,12 @@ pub mod tally;
 use std::cell::RefCell;
 
 use batchfuzz::mutate::fail;
-use batchfuzz::selftest::oracle::{FUZZING_LIMIT, Oracle, Target, allocation_budget};
+use batchfuzz::partition::{Damaged, Directory};
+use batchfuzz::selftest::oracle::{FUZZING_LIMIT, Layer, Oracle, Target, allocation_budget};
+use batchfuzz::selftest::partition::Specimen;
 use batchfuzz_guide::decode::Decoder;
+use batchfuzz_guide::diagnose::partition::InMemory;
+use libfuzzer_sys::arbitrary::Unstructured;
 
 /// The target of this name, with libFuzzer's own mutations.
 #[macro_export]
@@ -51,11 +55,26 @@ pub fn run(target: &Target, input: &[u8]) {
     if heap.bytes_max > allocation_budget(input.len()) {
         fail(format!("{} bytes were allocated at once", heap.bytes_max));
     }
-    let log = target.guiding_log(input);
-    // The entries differ in a few branches, so one of them for each input is guidance enough.
-    let entry = target.entries[log.len() % target.entries.len()];
-    GUIDE.with_borrow_mut(|decoder| match target.scans() {
-        true => batchfuzz_guide::scan(decoder, &log),
-        false => batchfuzz_guide::walk(decoder, entry as usize, &log),
+    ORACLE.with_borrow(|oracle| {
+        GUIDE.with_borrow_mut(|decoder| guide(target, decoder, target.guiding_log(oracle, input)))
     });
+}
+
+/// Runs the copy of the rules that has coverage counters.
+fn guide(target: &Target, decoder: &mut Decoder, log: &[u8]) {
+    match target.layer {
+        // The entries differ in a few branches, so one of them for each input is guidance enough.
+        Layer::Decode => {
+            let entry = target.entries[log.len() % target.entries.len()];
+            batchfuzz_guide::walk(decoder, entry as usize, log)
+        }
+        Layer::Scan => batchfuzz_guide::scan(decoder, log),
+        Layer::Partition => {
+            let case = Damaged::draw(&mut Unstructured::new(log));
+            let Directory { files, log_dir } = Specimen::of(&case).damaged;
+            batchfuzz_guide::check(&InMemory { name: Directory::NAME.into(), files, log_dir })
+        }
+        Layer::Consume => _ = batchfuzz_guide::layers::consume(decoder, log),
+        Layer::Produce => _ = batchfuzz_guide::layers::produce(decoder, log),
+    }
 }

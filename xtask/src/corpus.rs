@@ -51,7 +51,11 @@ pub fn regress(args: &RegressArgs) -> Result<bool> {
         |name: &String| Target::named(name).with_context(|| format!("there is no target {name:?}"));
     let by_directory = || Target::named(args.file.parent()?.file_name()?.to_str()?);
     let finder = args.target.as_ref().map(named).transpose()?.or_else(by_directory);
-    let log = finder.map_or_else(|| input.clone(), |finder| finder.failing_log(&input));
+    let log = finder.map_or_else(|| Some(input.clone()), |finder| finder.failing_log(&input));
+    let log = log.context(
+        "that input draws a partition, which is no log; write the shrunk case that the target \
+         prints as a test under proptests/partition",
+    )?;
     let target =
         finder.filter(|finder| finder.takes_wire_bytes()).map_or("segment", |finder| finder.name);
 

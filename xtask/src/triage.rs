@@ -7,7 +7,7 @@ use std::{fmt, fs};
 
 use anyhow::Result;
 use batchfuzz::mutate::FINDING_HINT;
-use batchfuzz::selftest::oracle::Target;
+use batchfuzz::selftest::oracle::{Layer, Target};
 use batchfuzz::text::printable;
 
 use crate::{checkout, fuzzer};
@@ -72,7 +72,8 @@ fn judge(programs: &Path, target: &str, file: &Path) -> Result<Option<(String, F
     let Some(own) = failure(programs, target, &input)? else { return Ok(None) };
     // Only a failed assertion is safe to shrink in this process.
     let shrinks_here = Target::named(target).filter(|_| own.message.contains("panicked at"));
-    let log = shrinks_here.map_or_else(|| input.clone(), |target| target.failing_log(&input));
+    let log = shrinks_here.and_then(|target| target.failing_log(&input));
+    let log = log.unwrap_or_else(|| input.clone());
     let (target, input, Failure { signature, message }) =
         match failure(programs, COMMON_JUDGE, &log)? {
             Some(common) => (COMMON_JUDGE, log, common),
@@ -158,7 +159,10 @@ impl fmt::Display for Finding {
         if is_wire(target) {
             writeln!(f, "    cargo run -- explain {file}")?;
         }
-        write!(f, "    cargo xtask regress {file} NAME")
+        if Target::named(target).is_none_or(|target| target.layer != Layer::Partition) {
+            write!(f, "    cargo xtask regress {file} NAME")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The decoder, compiled a second time with coverage counters, to guide libFuzzer.
+//! Kafka's rules and `diagnose`, compiled a second time with coverage counters, to guide libFuzzer.
 //!
 //! Counters go on whole crates. With this copy, the oracle and the mutator can do without them.
 
@@ -6,6 +6,7 @@
 pub mod diagnose;
 #[path = "../../../src/kafka/mod.rs"]
 pub mod kafka;
+pub mod layers;
 
 pub use kafka::{catalogue, decode};
 
@@ -25,4 +26,10 @@ pub fn walk(decoder: &mut Decoder, entry: usize, log: &[u8]) {
 #[inline(never)]
 pub fn scan(decoder: &mut Decoder, log: &[u8]) {
     std::hint::black_box(diagnose::scan(log, decoder, &mut |_| Ok(())).is_ok());
+}
+
+/// Checks a whole partition as `batchfuzz check` does.
+#[inline(never)]
+pub fn check(directory: &diagnose::partition::InMemory) {
+    std::hint::black_box(diagnose::partition::check(directory, &Default::default()).is_ok());
 }

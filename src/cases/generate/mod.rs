@@ -17,7 +17,7 @@ mod records;
 
 use arbitrary::{Arbitrary, Unstructured};
 
-use crate::cases::case::Case;
+use crate::cases::case::{Built, Case};
 use crate::cases::fault::FaultKind;
 use crate::cases::model::{Batch, Log};
 use crate::kafka::catalogue::{Codec, Entry};
@@ -56,7 +56,12 @@ pub struct Generator {
     pub(crate) formats: Vec<(i8, Codec)>,
     /// Each fault that applies at all, with the places where it does.
     faults: Vec<(&'static FaultKind, Vec<Reading>)>,
+    /// Every log may take at least so many bytes.
+    least_budget: usize,
 }
+
+/// A case, and what it builds if it had to be built to see that it does.
+type Vetted = (Case, Option<Built>);
 
 /// No entry reads any of the magics and codecs that a generator was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,8 +109,13 @@ impl Generator {
             (!places.is_empty()).then_some((kind, places))
         };
         let faults = FaultKind::all().filter_map(places).collect();
-        Self { settings: Settings { entries, ..settings.clone() }, formats, faults }
-            .up_to(settings.max_bytes)
+        let settings = Settings { entries, ..settings.clone() };
+        Self { settings, formats, faults, least_budget: 0 }.up_to(usize::MAX)
+    }
+
+    /// The same generator, with room for `bytes` in every log and not only in a few.
+    pub(crate) fn roomy(self, bytes: usize) -> Self {
+        Self { least_budget: bytes.min(self.settings.max_bytes), ..self }
     }
 
     /// The same generator, with a lower [`Settings::max_bytes`].
@@ -125,9 +135,20 @@ impl Generator {
 
     /// A valid log, or one with a fault.
     pub fn case(&self, entropy: &mut Unstructured<'_>) -> Case {
+        self.vetted(entropy).0
+    }
+
+    /// The same as [`case`](Self::case), with what it builds.
+    pub(crate) fn built_case(&self, entropy: &mut Unstructured<'_>) -> (Case, Option<Built>) {
+        let (case, built) = self.vetted(entropy);
+        let built = built.or_else(|| case.build());
+        (case, built)
+    }
+
+    fn vetted(&self, entropy: &mut Unstructured<'_>) -> Vetted {
         match entropy.arbitrary() {
-            Ok(true) => self.faulted(entropy),
-            _ => self.valid(entropy),
+            Ok(true) => self.vetted_fault(entropy),
+            _ => (self.valid(entropy), None),
         }
     }
 
@@ -141,20 +162,24 @@ impl Generator {
         if self.formats.is_empty() {
             return Case::fetch(Log::default());
         }
-        let mut draw = Draw::new(entropy, &self.settings);
+        let mut draw = self.draw(entropy);
         let entry = draw.pick(&self.settings.entries);
         Case { entry, log: self.log(&mut draw, entry, None) }
     }
 
     /// A log with one fault. The fault is drawn first, and then a log that suits it.
     pub fn faulted(&self, entropy: &mut Unstructured<'_>) -> Case {
+        self.vetted_fault(entropy).0
+    }
+
+    fn vetted_fault(&self, entropy: &mut Unstructured<'_>) -> Vetted {
         if self.faults.is_empty() {
-            return self.valid(entropy);
+            return (self.valid(entropy), None);
         }
         let mut draw = Draw::new(entropy, &self.settings);
         let (kind, places) = &self.faults[draw.below(self.faults.len())];
         let reading = draw.pick(places);
-        self.faulted_at(entropy, kind, reading)
+        self.vetted_fault_at(entropy, kind, reading)
     }
 
     /// A log with this fault, in a batch of this format. The fault's place must admit it.
@@ -162,14 +187,26 @@ impl Generator {
         &self,
         entropy: &mut Unstructured<'_>,
         kind: &'static FaultKind,
-        (entry, magic, codec): (Entry, i8, Codec),
+        reading: (Entry, i8, Codec),
     ) -> Case {
-        let mut draw = Draw::new(entropy, &self.settings);
+        self.vetted_fault_at(entropy, kind, reading).0
+    }
+
+    fn vetted_fault_at(
+        &self,
+        entropy: &mut Unstructured<'_>,
+        kind: &'static FaultKind,
+        (entry, magic, codec): Reading,
+    ) -> Vetted {
+        let mut draw = self.draw(entropy);
         let fault = kind.variant(draw.bits(3) as u32);
         let batch = draw.faulted_batch(fault, (entry, magic, codec));
         let case = Case { entry, log: self.log(&mut draw, entry, Some(batch)) };
         // A few faults have an exact result only on some batches, such as small ones.
-        if case.build().is_some() { case } else { fault.on_plain_batch(entry, magic, codec) }
+        match case.build() {
+            Some(built) => (case, Some(built)),
+            None => (fault.on_plain_batch(entry, magic, codec), None),
+        }
     }
 
     /// One batch with a fault. Successive turns go through every kind and then its next variant,
@@ -191,6 +228,12 @@ impl Generator {
         let reading = draw.pick(places);
         let batch = draw.faulted_batch(kind.variant(round as u32), reading);
         Case { entry: reading.0, log: Log { first_offset: draw.offset(), ..Log::of([batch]) } }
+    }
+
+    fn draw<'a, 'b>(&self, entropy: &'b mut Unstructured<'a>) -> Draw<'a, 'b> {
+        let mut draw = Draw::new(entropy, &self.settings);
+        draw.budget = draw.budget.max(self.least_budget);
+        draw
     }
 
     fn log(&self, draw: &mut Draw<'_, '_>, entry: Entry, faulted: Option<Batch>) -> Log {

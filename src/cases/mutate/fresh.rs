@@ -1,6 +1,7 @@
 //! When the mutator starts over from a generated log, and which.
 
 use super::batch;
+use super::sources::Source;
 use super::values::Dice;
 use crate::cases::case::Case;
 use crate::cases::encode::open;
@@ -10,10 +11,16 @@ use crate::cases::generate::{Generator, with_entropy};
 const WARM_UP_MUTATIONS: usize = 4000;
 /// Enough for a few short records.
 const SMALL: usize = 300;
+/// Enough for a list of a few hundred, and for a codec's second block.
+const ROOMY: [usize; 2] = [3000, 70_000];
 
 pub struct Fresh {
     any_size: Generator,
     small: Generator,
+    /// Logs with long lists or large records, really compressed so that they fit in an input.
+    roomy: [Generator; 2],
+    /// Where half of the logs come from, if anywhere.
+    pub source: Option<Source>,
     /// The most generated logs that are joined into one.
     pub joined: usize,
     mutations: usize,
@@ -25,7 +32,19 @@ pub struct Fresh {
 impl Fresh {
     pub fn new(generator: &Generator) -> Self {
         let (any_size, small) = (generator.clone(), generator.clone().up_to(SMALL));
-        Self { any_size, small, joined: 1, mutations: 0, faults_drawn: 0, first_fault: None }
+        let mut packed = generator.clone();
+        packed.settings.compress = true;
+        let roomy = ROOMY.map(|bytes| packed.clone().up_to(bytes).roomy(bytes));
+        Self {
+            any_size,
+            small,
+            roomy,
+            source: None,
+            joined: 1,
+            mutations: 0,
+            faults_drawn: 0,
+            first_fault: None,
+        }
     }
 
     pub fn forget(&mut self) {
@@ -40,6 +59,14 @@ impl Fresh {
     }
 
     pub fn log(&mut self, dice: &mut Dice) -> Option<Vec<u8>> {
+        if let Some(source) = self.source.filter(|_| dice.one_in(2)) {
+            return Some(source(dice.seed()));
+        }
+        if !self.any_size.settings.is_small() && dice.one_in(8) {
+            let roomy = &self.roomy[usize::from(dice.one_in(8))];
+            let Case { log, .. } = with_entropy(dice.seed(), |entropy| roomy.valid(entropy));
+            return Some(log.encode());
+        }
         if dice.one_in(3) {
             return self.at_limits(dice);
         }

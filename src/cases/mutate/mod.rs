@@ -18,7 +18,10 @@
 
 mod batch;
 mod fresh;
+pub(crate) mod sources;
 mod values;
+
+use std::collections::HashMap;
 
 use crate::cases::encode::draft::{Crc, Draft};
 use crate::cases::encode::open;
@@ -35,6 +38,7 @@ pub type ByteMutator = fn(&mut [u8], usize, usize) -> usize;
 const MAX_BATCHES: usize = 4;
 /// A log that decompresses to ten times this many bytes is chosen for editing a tenth as often.
 const CHEAP: usize = 512;
+const MAX_WEIGHED: usize = 1 << 16;
 
 /// Mutates logs, and keeps them within the formats of its generator most of the time.
 pub struct Mutator {
@@ -42,6 +46,8 @@ pub struct Mutator {
     fresh: Fresh,
     /// Only decompresses. Parsing is the encoder's.
     decoder: Decoder,
+    /// What recent batches decompress to, by their hash. The same few are weighed over and over.
+    unpacked_sizes: HashMap<u64, usize>,
     /// One in how many edits of a compressed batch goes to its packed bytes.
     payload_odds: u8,
     /// Whether half of the edits are left unrepaired.
@@ -52,7 +58,8 @@ impl Mutator {
     /// A mutator that mostly edits fields and records.
     pub fn new(generator: Generator) -> Self {
         let (fresh, decoder) = (Fresh::new(&generator), Decoder::with_limit(2 << 20));
-        Self { generator, fresh, decoder, payload_odds: 12, damages: false }
+        let unpacked_sizes = HashMap::new();
+        Self { generator, fresh, decoder, unpacked_sizes, payload_odds: 12, damages: false }
     }
 
     /// Spends half of its edits on the compressed bytes, to test a codec's framing.
@@ -68,6 +75,12 @@ impl Mutator {
     /// Puts several faults in one log, for a target that reads on after an error.
     pub fn reading_past_errors(mut self) -> Self {
         self.fresh.joined = MAX_BATCHES;
+        self
+    }
+
+    /// Starts half of its fresh logs from `source`.
+    pub(crate) fn also_from(mut self, source: sources::Source) -> Self {
+        self.fresh.source = Some(source);
         self
     }
 
@@ -187,14 +200,19 @@ impl Mutator {
         batches: impl IntoIterator<Item = &'a &'a [u8]>,
         dice: &mut Dice,
     ) -> bool {
-        let unpacked_size = |batch: &&[u8]| match open::open(batch) {
-            Some(Draft { payload: Some(payload), packing, head, .. }) => {
-                self.decoder.decompress(packing.codec, head.magic, &payload).len()
-            }
-            _ => batch.len(),
-        };
         self.generator.settings.is_small()
-            || dice.below(batches.into_iter().map(unpacked_size).sum()) < CHEAP
+            || dice.below(batches.into_iter().map(|batch| self.unpacked_size(batch)).sum()) < CHEAP
+    }
+
+    fn unpacked_size(&mut self, batch: &[u8]) -> usize {
+        let Some(Draft { payload: Some(payload), packing, head, .. }) = open::open(batch) else {
+            return batch.len();
+        };
+        if self.unpacked_sizes.len() == MAX_WEIGHED {
+            self.unpacked_sizes.clear();
+        }
+        let known = self.unpacked_sizes.entry(twox_hash::XxHash64::oneshot(0, batch));
+        *known.or_insert_with(|| self.decoder.decompress(packing.codec, head.magic, &payload).len())
     }
 
     fn edited(&mut self, batch: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {

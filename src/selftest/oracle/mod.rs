@@ -17,12 +17,13 @@ mod inflated;
 mod refused;
 mod scanned;
 mod target;
+mod unpacked;
 
 use std::fmt;
 
-pub use target::Target;
+pub use target::{Layer, Target};
 
-use crate::cases::case::Case;
+use crate::cases::case::{Built, Case};
 use crate::kafka::catalogue::{Defect, Entry, ErrorId};
 use crate::kafka::decode::{Batch, Decoder, Field};
 use crate::kafka::verdict::Verdict;
@@ -83,6 +84,8 @@ pub struct Oracle {
     second: Decoder,
     /// What `segment` made of each batch. That entry reads furthest.
     baseline: Vec<Result<Digest, Defect>>,
+    /// The bytes of the case that was checked last.
+    last_built: Vec<u8>,
 }
 
 /// Enough of a batch to tell that two entries read it alike.
@@ -99,7 +102,7 @@ impl Oracle {
     /// Judges a decoder that has this [limit](Decoder::with_limit).
     pub fn with_limit(limit: usize) -> Self {
         let (decoder, second) = (Decoder::with_limit(limit), Decoder::with_limit(limit));
-        Self { decoder, second, baseline: Vec::new() }
+        Self { decoder, second, baseline: Vec::new(), last_built: Vec::new() }
     }
 
     /// The decoder's verdict, within the oracle's limit.
@@ -110,12 +113,18 @@ impl Oracle {
     /// The case gives exactly its predicted result, and without a fault it shows no quirk.
     pub fn check_case(&mut self, case: &Case) -> Result<Reached, Violation> {
         let built = case.build().ok_or_else(|| Violation("the case does not build".into()))?;
+        self.check_built(case, built)
+    }
+
+    fn check_built(&mut self, case: &Case, built: Built) -> Result<Reached, Violation> {
         let verdict = self.verdict(case.entry, &built.bytes);
         if let Some(difference) = built.predicted.compare(&verdict) {
             return Err(Violation(difference.to_string()));
         }
         ensure!(case.fault().is_some() || verdict.quirks.is_empty(), verdict.quirks);
-        self.check_bytes(&[case.entry], &built.bytes)
+        let reached = self.check_bytes(&[case.entry], &built.bytes);
+        self.last_built = built.bytes;
+        reached
     }
 
     /// For any bytes: each error agrees with the bytes that it points at, each accepted batch

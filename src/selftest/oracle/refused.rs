@@ -1,6 +1,7 @@
 //! Checks an error against the bytes that it points at, with the encoder's idea of the format.
 
 use super::Violation;
+use super::unpacked::has_sound_payload;
 use crate::cases::encode::draft::Crc;
 use crate::cases::encode::open::{self, Reader};
 use crate::kafka::catalogue::{Codec, Entry, ErrorId};
@@ -28,6 +29,11 @@ pub fn check(
         Position::Decompressed(at) => (decompressed, at),
     };
     ensure!(at <= bytes.len(), error);
+    if error.defect.cause.is_some() {
+        ensure!(error.field == Field::Payload, error);
+        let is_misread = entry == Entry::Legacy && batch[16] as i8 >= 2;
+        ensure!(is_misread || !has_sound_payload(batch), error);
+    }
     let field = || Reader(&bytes[at..]);
     let length = || if is_v2 { field().varint().map(as_varint) } else { field().int::<4>() };
     let [first, second] = error.defect.numbers;
@@ -72,7 +78,7 @@ pub fn check(
             quotes(length()) && first > second
         }
         ErrorId::RecordSizeMismatch => quotes(length()) && first != second,
-        _ => error.defect.cause.is_none() || error.field == Field::Payload,
+        _ => true,
     };
     ensure!(agrees, error);
     Ok(())
