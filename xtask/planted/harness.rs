@@ -1,36 +1,49 @@
-//! The one comparison that every fuzzer in the benchmark makes: the patched decoder, which has
-//! coverage counters, against the same decoder with no bug switched on.
+//! The one comparison that every fuzzer in the benchmark makes: the patched rules, which have
+//! coverage counters, against the same rules with no bug switched on.
 
 use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
-use batchfuzz::selftest::oracle::FUZZING_LIMIT;
+use batchfuzz::decode::planted as sound;
+use batchfuzz::selftest::oracle::{FUZZING_LIMIT, Layer, Oracle, Reached, Target};
+use batchfuzz::selftest::{consume, partition, produce};
+use batchfuzz_guide::decode::planted as patched;
 
-#[path = "../../fuzz/src/tally.rs"]
-#[allow(dead_code)]
-mod tally;
-
-#[path = "../../fuzz/src/sanitizer.rs"]
-mod sanitizer;
+/// The shipped target for the layer that has the bug.
+pub static TARGET: LazyLock<&Target> =
+    LazyLock::new(|| batchfuzz_fuzz::target(&std::env::var("TARGET").unwrap_or("segment".into())));
+/// Whether the target's own oracle judges, with no second copy to compare with.
+static OWN_ORACLE: LazyLock<bool> = LazyLock::new(|| number("OWN_ORACLE").is_some());
 
 /// A hash of all that a consumer gets from `$log`, and whether decompressed bytes were parsed.
 macro_rules! outcome {
     ($side:ident, $decoder:expr, $log:expr) => {{
         use $side::catalogue::{Entry, ErrorId};
         let (mut hash, mut inside) = (DefaultHasher::new(), false);
-        for entry in [Entry::Fetch, Entry::Segment] {
+        let is_old = $log.get(16).is_some_and(|&magic| magic < 2);
+        for entry in
+            [Entry::Fetch, Entry::Segment].into_iter().chain(is_old.then_some(Entry::Legacy))
+        {
             let mut batches = $decoder.batches(entry, $log);
             while let Some(batch) = batches.next_batch() {
                 match batch {
                     Ok(batch) => {
                         inside |= batch.decompressed().is_some_and(|body| !body.is_empty());
-                        (batch.header.next_offset(), batch.header.is_control()).hash(&mut hash);
+                        let header = batch.header;
+                        (header.next_offset(), header.is_control(), header.attributes)
+                            .hash(&mut hash);
+                        (header.producer_id, header.producer_epoch, header.max_timestamp)
+                            .hash(&mut hash);
                         for record in batch.records() {
                             (record.offset, record.timestamp, record.sequence).hash(&mut hash);
                             let sum = |bytes: Option<&[u8]>| {
-                                bytes.map(|bytes| (bytes.len(), bytes.last().copied()))
+                                bytes.map(|bytes| (bytes.len(), crc32c::crc32c(bytes)))
                             };
                             (sum(record.key), sum(record.value)).hash(&mut hash);
+                            if header.is_control() {
+                                format!("{:?}", record.control()).hash(&mut hash);
+                            }
                             record
                                 .headers
                                 .for_each(|one| (one.key, sum(one.value)).hash(&mut hash));
@@ -61,28 +74,62 @@ fn number(variable: &str) -> Option<u32> {
 
 /// Switches on the bug and the CRC setting that the environment names.
 pub fn set_up() {
-    let crc_off = number("CRC_OFF").is_some();
-    batchfuzz::decode::planted::select(u32::MAX, crc_off);
-    batchfuzz_guide::decode::planted::select(number("BUG").unwrap_or(u32::MAX), crc_off);
+    let (bug, crc_off) = (number("BUG").unwrap_or(u32::MAX), number("CRC_OFF").is_some());
+    sound::select(if *OWN_ORACLE { bug } else { u32::MAX }, crc_off);
+    patched::select(bug, crc_off);
 }
 
-pub fn compare(log: &[u8]) {
-    let (sound, inside) = SOUND.with_borrow_mut(|decoder| outcome!(batchfuzz, decoder, log));
-    let (patched, _) = PATCHED.with_borrow_mut(|decoder| outcome!(batchfuzz_guide, decoder, log));
-    assert_eq!(sound, patched, "the decoders differ");
-    let mut reached = batchfuzz::selftest::oracle::Reached::default();
+pub fn judge(input: &[u8]) {
+    if *OWN_ORACLE {
+        return batchfuzz_fuzz::run(&TARGET, input);
+    }
+    macro_rules! hash_of {
+        ($side:ident, $decoder:ident) => {
+            $decoder.with_borrow_mut(|decoder| match TARGET.layer {
+                Layer::Consume => ($side::decode::planted::layers::consume(decoder, input), false),
+                Layer::Produce => ($side::decode::planted::layers::produce(decoder, input), false),
+                Layer::Partition => ($side::decode::planted::layers::store(decoder, input), false),
+                Layer::Decode | Layer::Scan => outcome!($side, decoder, input),
+            })
+        };
+    }
+    let ((sound, inside), (patched, _)) =
+        (hash_of!(batchfuzz, SOUND), hash_of!(batchfuzz_guide, PATCHED));
+    assert_eq!(sound, patched, "the two copies differ");
+    let mut reached = Reached::default();
     reached.inside_compressed = inside;
-    tally::note(reached);
+    batchfuzz_fuzz::tally::note(reached);
 }
 
-/// The two main properties of `cargo test`, in turn and without end. They need no second decoder.
+/// The main properties of the layer in `cargo test`, without end. They need no second copy.
 pub fn property_tests() {
     use batchfuzz::generate::{Generator, Settings};
-    batchfuzz::decode::planted::select(number("BUG").unwrap_or(u32::MAX), false);
-    let settings = Settings { entries: batchfuzz::Entry::ALL.into(), ..Settings::default() };
-    let generator = Generator::new(&settings, &[0, 1, 2], batchfuzz::Codec::ALL);
-    let mut oracle = batchfuzz::selftest::oracle::Oracle::with_limit(batchfuzz::decode::DEFAULT_LIMIT);
-    for seed in u64::from(number("SEED").unwrap_or(0)) << 32.. {
-        oracle.check_case(&generator.case_from_seed(seed)).unwrap();
+    use batchfuzz::{fetches, produced};
+
+    sound::select(number("BUG").unwrap_or(u32::MAX), false);
+    let seeds = u64::from(number("SEED").unwrap_or(0)) << 32..;
+    let mut decoder = batchfuzz::Decoder::new();
+    match TARGET.layer {
+        Layer::Decode | Layer::Scan => {
+            let settings =
+                Settings { entries: batchfuzz::Entry::ALL.into(), ..Settings::default() };
+            let generator = Generator::new(&settings, &[0, 1, 2], batchfuzz::Codec::ALL);
+            let mut oracle = Oracle::with_limit(batchfuzz::decode::DEFAULT_LIMIT);
+            seeds.for_each(|seed| _ = oracle.check_case(&generator.case_from_seed(seed)).unwrap())
+        }
+        Layer::Consume => {
+            let generator = fetches::Generator::default();
+            let scenarios = seeds.map(|seed| generator.from_seed(seed));
+            scenarios.for_each(|it| consume::check_scenario(&mut decoder, &it).unwrap())
+        }
+        Layer::Produce => {
+            let generator = produced::Generator::default();
+            let built = seeds.filter_map(|seed| generator.sending_from_seed(seed).build());
+            built.for_each(|it| produce::check_prediction(&mut decoder, &it).unwrap())
+        }
+        Layer::Partition => {
+            let cases = seeds.map(batchfuzz::partition::Damaged::from_seed);
+            cases.for_each(|case| partition::check_case(&case).unwrap())
+        }
     }
 }

@@ -2,6 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
+#[path = "../../../fuzz/guide/src/layers.rs"]
+#[rustfmt::skip]
+pub mod layers;
+
 static BUG: AtomicU32 = AtomicU32::new(u32::MAX);
 static CRC_OFF: AtomicBool = AtomicBool::new(false);
 

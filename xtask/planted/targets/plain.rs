@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: harness::set_up(), |log: &[u8]| harness::compare(log));
+libfuzzer_sys::fuzz_target!(init: harness::set_up(), |input: &[u8]| harness::judge(input));

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: harness::set_up(), |log: &[u8]| harness::compare(log));
+libfuzzer_sys::fuzz_target!(init: harness::set_up(), |log: &[u8]| harness::judge(log));
 
-batchfuzz::use_mutator!(batchfuzz::selftest::oracle::Target::named("segment").unwrap().mutator());
+batchfuzz::use_mutator!(harness::TARGET.mutator());

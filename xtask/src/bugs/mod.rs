@@ -9,15 +9,22 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use batchfuzz::selftest::oracle::Target;
 
 use crate::fuzzer::{self, Tally};
 use crate::{checkout, corpus};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One trial of batchfuzz's fuzzer alone. Exits with 1 if it misses a bug
+    /// One trial of batchfuzz's fuzzer and of its property tests. Exits with 1 if either misses a bug
     #[arg(long)]
     quick: bool,
+    /// Plant the bugs of this file, in the format of xtask/planted/bugs.toml. They need no witnesses
+    #[arg(long, value_name = "FILE")]
+    list: Vec<PathBuf>,
+    /// One trial of the shipped fuzz targets, which have no unpatched copy to compare with
+    #[arg(long, conflicts_with = "quick")]
+    own_oracle: bool,
     /// Only check that every patch applies and shows on its witness
     #[arg(long)]
     check: bool,
@@ -27,7 +34,7 @@ pub struct Args {
     /// The most time for one trial
     #[arg(long, value_parser = humantime::parse_duration, default_value = "60s")]
     limit: Duration,
-    /// The same for the baseline with no seeds, which mostly times out and is in no ratio
+    /// The same for the baseline with no seeds, which mostly times out and is in no ratio. 0s leaves it out
     #[arg(long, value_parser = humantime::parse_duration, default_value = "5s")]
     no_seeds_limit: Duration,
     #[arg(long, default_value_t = 5)]
@@ -43,6 +50,7 @@ pub enum Search {
     PlainWithSeeds,
     Structured,
     Properties,
+    OwnOracle,
 }
 
 impl Search {
@@ -55,6 +63,7 @@ impl Search {
             Self::PlainWithSeeds => "Plain, seeds, CRCs off",
             Self::Structured => "batchfuzz fuzzer",
             Self::Properties => "batchfuzz properties",
+            Self::OwnOracle => "Shipped targets",
         }
     }
 }
@@ -65,7 +74,16 @@ impl Args {
     }
 }
 
+/// One search with one target, and the index of the bug that is switched on.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    search: Search,
+    target: &'a str,
+    bug: Option<usize>,
+}
+
 struct Bench<'a> {
+    bugs: Vec<(String, plant::Bug)>,
     programs: PathBuf,
     args: &'a Args,
     /// What Kafka's own writer made, in every format.
@@ -73,28 +91,33 @@ struct Bench<'a> {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    let bugs = plant::list()?;
+    let lists = if args.list.is_empty() { &[plant::usual_list()][..] } else { &args.list };
+    let bugs = plant::list(lists)?;
     // The libraries are those of the fuzz targets, so they are built once.
     let programs = fuzzer::build(&plant::copy(&bugs)?, &checkout::path("fuzz/target"))?;
-    let bench = Bench { programs, args, golden: corpus::golden_files()? };
+    let bench = Bench { bugs, programs, args, golden: corpus::golden_files()? };
     if args.depth {
         return bench.depth();
     }
-    let chosen: Vec<_> = bugs
-        .iter()
-        .map(|bug| bug.0.as_str())
-        .enumerate()
-        .filter(|bug| bug.1.contains(&args.filter))
-        .collect();
-    checkout::in_parallel(checkout::cores(), &chosen, |&(index, name)| {
-        bench.check_witness(index, name)
-    })?;
-    println!("{} patches apply, and each shows on its witness.", chosen.len());
+    let names = bench.bugs.iter().map(|bug| bug.0.as_str());
+    let chosen: Vec<_> = names.enumerate().filter(|bug| bug.1.contains(&args.filter)).collect();
+    ensure!(!chosen.is_empty(), "no bug has {:?} in its name", args.filter);
+    if args.list.is_empty() {
+        checkout::in_parallel(checkout::cores(), &chosen, |&(index, name)| {
+            bench.check_witness(index, name)
+        })?;
+        println!("{} patches apply, and each shows on its witness.", chosen.len());
+    }
     if args.check {
         return Ok(true);
     }
-    let (searches, trials) =
-        if args.quick { (&[Search::Structured][..], 1) } else { (&Search::ALL[..], args.trials) };
+    let (mut searches, trials) = match (args.quick, args.own_oracle) {
+        (true, _) => (vec![Search::Structured, Search::Properties], 1),
+        (_, true) => (vec![Search::OwnOracle], 1),
+        _ => (Search::ALL.into(), args.trials),
+    };
+    searches.retain(|&search| search != Search::PlainFromNothing || !args.no_seeds_limit.is_zero());
+    let searches = &searches[..];
     let medians = checkout::in_parallel(checkout::cores(), &chosen, |&(index, name)| {
         eprintln!("{name}");
         searches.iter().map(|&search| bench.median(search, index, trials)).collect()
@@ -107,18 +130,23 @@ pub fn run(args: &Args) -> Result<bool> {
         limit: &|search| args.limit_of(search).as_secs_f64(),
     };
     println!("{}", results.text());
-    if !args.quick {
+    if searches.contains(&Search::PlainWithSeeds) {
         fs::write(checkout::path("target/bugs.svg"), results.plot()?)?;
         println!("The plot is target/bugs.svg");
     }
-    Ok(results.of(Search::Structured).all(|median| median.is_some()))
+    let ours = [Search::Structured, Search::Properties, Search::OwnOracle];
+    Ok(ours.into_iter().flat_map(|search| results.of(search)).all(|median| median.is_some()))
 }
 
 impl Bench<'_> {
     /// A run in the empty directory `scratch`, which then has `corpus` and `findings` in it.
-    fn command(&self, search: Search, bug: Option<usize>, scratch: &Path) -> Result<Command> {
+    fn command(&self, run: Run<'_>, scratch: &Path) -> Result<Command> {
+        let Run { search, target, bug } = run;
         let program = match search {
             Search::Structured => "structured",
+            Search::OwnOracle if Target::named(target).is_some_and(Target::has_mutator) => {
+                "structured"
+            }
             Search::Properties => "properties",
             _ => "plain",
         };
@@ -127,6 +155,9 @@ impl Bench<'_> {
         let mut command = fuzzer::command(&self.programs.join(program), &findings);
         // Above the 128 MiB window that libzstd may reserve with no bug at all.
         command.arg("-malloc_limit_mb=256").envs(bug.map(|bug| ("BUG", bug.to_string())));
+        command
+            .env("TARGET", target)
+            .envs((search == Search::OwnOracle).then_some(("OWN_ORACLE", "1")));
         if search == Search::PlainWithSeeds {
             command.env("CRC_OFF", "1");
             self.golden.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
@@ -139,7 +170,10 @@ impl Bench<'_> {
         let fails = |bug| -> Result<bool> {
             let scratch = tempfile::tempdir()?;
             Ok(!self
-                .command(Search::PlainFromNothing, bug, scratch.path())?
+                .command(
+                    Run { search: Search::PlainFromNothing, target: "segment", bug },
+                    scratch.path(),
+                )?
                 .arg(&witness)
                 .output()?
                 .status
@@ -152,9 +186,18 @@ impl Bench<'_> {
 
     /// `None` is a time-out.
     fn median(&self, search: Search, bug: usize, trials: u32) -> Result<Option<f64>> {
+        let targets = self.bugs[bug].1.targets();
+        let tried = if search == Search::OwnOracle { targets } else { &targets[..1] };
+        let medians = tried
+            .iter()
+            .map(|target| self.median_of(Run { search, target, bug: Some(bug) }, trials));
+        medians.filter_map(Result::transpose).next().transpose()
+    }
+
+    fn median_of(&self, run: Run<'_>, trials: u32) -> Result<Option<f64>> {
         let (mut times, mut timeouts) = (Vec::new(), 0);
         for seed in 1..=trials {
-            match self.trial(search, bug, seed)? {
+            match self.trial(run, seed)? {
                 Some(seconds) => times.push(seconds),
                 None => timeouts += 1,
             }
@@ -168,9 +211,9 @@ impl Bench<'_> {
     }
 
     /// The CPU time of the whole process up to its finding, start-up included.
-    fn trial(&self, search: Search, bug: usize, seed: u32) -> Result<Option<f64>> {
-        let (scratch, limit) = (tempfile::tempdir()?, self.args.limit_of(search).as_secs());
-        let mut fuzzer = self.command(search, Some(bug), scratch.path())?;
+    fn trial(&self, run: Run<'_>, seed: u32) -> Result<Option<f64>> {
+        let (scratch, limit) = (tempfile::tempdir()?, self.args.limit_of(run.search).as_secs());
+        let mut fuzzer = self.command(run, scratch.path())?;
         fuzzer
             .args([format!("-seed={seed}"), "-timeout=0".into(), "-verbosity=0".into()])
             .arg(scratch.path().join("corpus"));
@@ -196,10 +239,10 @@ impl Bench<'_> {
             .context("bash gave no time")?;
         let finding = checkout::files(&scratch.path().join("findings"))?.pop();
         let found = finding.is_some();
-        if let Some(file) = finding.filter(|_| search != Search::Properties) {
+        if let Some(file) = finding.filter(|_| run.search != Search::Properties) {
             let control = tempfile::tempdir()?;
-            let unpatched = self.command(search, None, control.path())?.arg(file).output()?;
-            ensure!(unpatched.status.success(), "a finding for bug {bug} fails with no bug too");
+            let mut unpatched = self.command(Run { bug: None, ..run }, control.path())?;
+            checkout::output(unpatched.arg(file)).context("a finding fails with no bug too")?;
         }
         ensure!(
             found || seconds > 0.9 * limit as f64,
@@ -228,8 +271,8 @@ impl Bench<'_> {
         let (ours, theirs) = (tempfile::tempdir()?, tempfile::tempdir()?);
         fs::create_dir(ours.path().join("corpus"))?;
         print!("plain bytes, seeds, CRCs off:  ");
-        let plain =
-            rate(&mut self.command(Search::PlainWithSeeds, None, theirs.path())?, theirs.path())?;
+        let baseline = Run { search: Search::PlainWithSeeds, target: "segment", bug: None };
+        let plain = rate(&mut self.command(baseline, theirs.path())?, theirs.path())?;
         let program = fuzzer::build(&checkout::path("fuzz"), &checkout::path("fuzz/target"))?
             .join("legacy_deep");
         print!("legacy_deep, from nothing:     ");
@@ -241,10 +284,23 @@ impl Bench<'_> {
 
 #[cfg(test)]
 mod tests {
+    use super::plant;
+
     #[test]
     fn every_patch_applies_and_has_a_witness() {
-        let bugs = super::plant::list().unwrap();
-        super::plant::patched(&bugs).unwrap();
-        assert!(bugs.iter().all(|bug| super::plant::witness(&bug.0).exists()));
+        let bugs = plant::list(&[plant::usual_list()]).unwrap();
+        plant::patched(&bugs).unwrap();
+        assert!(bugs.iter().all(|bug| plant::witness(&bug.0).exists()));
+    }
+
+    #[test]
+    fn the_deep_and_the_blind_bugs_apply_and_lie_in_every_layer() {
+        for name in ["deep.toml", "blind.toml"] {
+            let bugs = plant::list(&[plant::usual_list().with_file_name(name)]).unwrap();
+            plant::patched(&bugs).unwrap();
+            let targets =
+                std::collections::BTreeSet::from_iter(bugs.iter().map(|bug| bug.1.targets()[0]));
+            assert_eq!(Vec::from_iter(targets), ["consume", "partition", "produce", "segment"]);
+        }
     }
 }

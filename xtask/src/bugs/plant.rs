@@ -1,11 +1,11 @@
-//! Patches every planted bug into a copy of the decoder, each behind a switch.
+//! Patches every planted bug into a copy of Kafka's rules, each behind a switch.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::checkout;
@@ -22,11 +22,33 @@ pub struct Bug {
     before: Option<String>,
 }
 
-/// The bugs by name. A bug's index is its switch.
-pub fn list() -> Result<Vec<(String, Bug)>> {
-    let bugs: BTreeMap<String, Bug> =
-        toml::from_str(&fs::read_to_string(checkout::path("xtask/planted/bugs.toml"))?)?;
-    Ok(bugs.into_iter().collect())
+impl Bug {
+    /// The fuzz targets for the layer that it is in, with the one that takes logs first.
+    pub fn targets(&self) -> &'static [&'static str] {
+        match Path::new(&self.file).iter().find(|&part| part != "..").and_then(|it| it.to_str()) {
+            Some("partition") => &["partition"],
+            Some("consume") => &["consume"],
+            Some("produce" | "skim.rs") => &["produce"],
+            _ => &["segment", "faults"],
+        }
+    }
+}
+
+/// The bugs of `files` by name. A bug's index is its switch.
+pub fn list(files: &[PathBuf]) -> Result<Vec<(String, Bug)>> {
+    let mut bugs = Vec::new();
+    for file in files {
+        let read = || anyhow::Ok(toml::from_str(&fs::read_to_string(file)?)?);
+        let listed: BTreeMap<String, Bug> = read().with_context(|| checkout::shown(file))?;
+        ensure!(!listed.is_empty(), "{} lists no bug", checkout::shown(file));
+        bugs.extend(listed);
+    }
+    Ok(bugs)
+}
+
+/// The list whose bugs have witnesses.
+pub fn usual_list() -> PathBuf {
+    checkout::path("xtask/planted/bugs.toml")
 }
 
 pub fn witness(name: &str) -> PathBuf {
@@ -45,11 +67,19 @@ fn locate(source: &str, anchor: &str) -> Result<Range<usize>> {
     Ok(positions[start]..positions[start + needle.len() - 1] + 1)
 }
 
-/// The patched text of each file under src/kafka/decode that has a patch.
-pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<&str, String>> {
+/// Where `file`, which a bug names from src/kafka/decode, lies in the checkout.
+fn in_checkout(file: &str) -> Result<PathBuf> {
+    let path = checkout::path("src/kafka/decode").join(file).canonicalize();
+    let path = path.with_context(|| format!("there is no {file} from src/kafka/decode"))?;
+    Ok(path.strip_prefix(checkout::root().canonicalize()?)?.into())
+}
+
+/// The patched text of each file that has a patch.
+pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<PathBuf, String>> {
     let crc_off = [
         ("frame.rs", "stored != computed"),
         ("codec/gzip.rs", "u32::from_le_bytes(stored) != expected"),
+        ("../produce/leader.rs", "stored_crc != v2::crc(batch)"),
     ];
     let mut patches: Vec<_> = crc_off
         .iter()
@@ -69,7 +99,7 @@ pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<&str, String>> {
     }
     let mut files = BTreeMap::new();
     for file in patches.iter().map(|patch| patch.1).chain(["mod.rs"]) {
-        let mut source = fs::read_to_string(checkout::path("src/kafka/decode").join(file))?;
+        let mut source = fs::read_to_string(checkout::path(in_checkout(file)?))?;
         let mut insertions = Vec::new();
         for (name, _, at, opening, closing) in patches.iter().filter(|patch| patch.1 == file) {
             let range = locate(&source, at)
@@ -79,9 +109,9 @@ pub fn patched(bugs: &[(String, Bug)]) -> Result<BTreeMap<&str, String>> {
         // From the back, so that earlier positions stay true.
         insertions.sort_by_key(|insertion| std::cmp::Reverse(insertion.0));
         insertions.into_iter().for_each(|(position, text)| source.insert_str(position, text));
-        files.insert(file, source);
+        files.insert(in_checkout(file)?, source);
     }
-    files.entry("mod.rs").and_modify(|source| {
+    files.entry(in_checkout("mod.rs")?).and_modify(|source| {
         *source = format!("#![allow(warnings)]\n{source}\npub mod planted;\n")
     });
     Ok(files)
@@ -96,6 +126,8 @@ pub fn copy(bugs: &[(String, Bug)]) -> Result<PathBuf> {
         "src",
         "benches",
         "proptests",
+        "fuzz/Cargo.toml",
+        "fuzz/fuzz_targets",
         "fuzz/guide",
         "fuzz/src",
         "xtask/planted",
@@ -116,11 +148,7 @@ pub fn copy(bugs: &[(String, Bug)]) -> Result<PathBuf> {
     ] {
         files.insert(to.into(), fs::read(checkout::path(from))?);
     }
-    files.extend(
-        patched(bugs)?
-            .into_iter()
-            .map(|(file, text)| (Path::new("src/kafka/decode").join(file), text.into_bytes())),
-    );
+    files.extend(patched(bugs)?.into_iter().map(|(file, text)| (file, text.into_bytes())));
     for (relative, bytes) in files {
         // An untouched file is not built again.
         let path = root.join(relative);

@@ -38,24 +38,27 @@ impl Results<'_> {
                 .chain(self.searches.iter().map(|&search| of(search)))
                 .collect()
         };
-        let mean = |search| {
-            geometric_mean(self.of(search).map(|median| median.unwrap_or((self.limit)(search))))
-        };
+        let seconds =
+            |search| self.of(search).map(move |median| median.unwrap_or((self.limit)(search)));
+        let mean = |search| geometric_mean(seconds(search));
         let totals = [
             total("**found**", &|search| self.of(search).flatten().count().to_string()),
             total("**geometric mean**", &|search| format!("{:.3}", mean(search))),
         ];
         let mut text = table(&header, rows.chain(totals));
-        for ours in
-            [Search::Structured, Search::Properties].into_iter().filter(|_| self.searches.len() > 1)
-        {
+        let has_baseline = self.searches.contains(&Search::PlainWithSeeds);
+        for ours in [Search::Structured, Search::Properties].into_iter().filter(|_| has_baseline) {
+            let pairs = seconds(Search::PlainWithSeeds).zip(seconds(ours));
+            let mut ratios: Vec<_> = pairs.map(|(theirs, ours)| theirs / ours).collect();
+            ratios.sort_by(f64::total_cmp);
+            let median = ratios[(ratios.len() - 1) / 2].midpoint(ratios[ratios.len() / 2]);
             let by_both: Vec<_> = self
                 .of(Search::PlainWithSeeds)
                 .zip(self.of(ours))
                 .filter_map(|(theirs, ours)| Some(theirs? / ours?))
                 .collect();
             text += &format!(
-                "\n\n{}: {:.1}x sooner than the seeded baseline, with a time-out as {} s; {:.1}x over the {} bugs that both find.",
+                "\n\n{}: {:.1}x sooner than the seeded baseline in the geometric mean and {median:.1}x in the median, with a time-out as {} s; {:.1}x over the {} bugs that both find.",
                 ours.name(),
                 mean(Search::PlainWithSeeds) / mean(ours),
                 (self.limit)(Search::PlainWithSeeds),
@@ -93,7 +96,8 @@ impl Results<'_> {
             .x_desc("CPU seconds")
             .y_desc("Bugs found")
             .draw()?;
-        for (&search, colour) in self.searches.iter().zip(colours) {
+        let drawn = Search::ALL.into_iter().zip(colours);
+        for (search, colour) in drawn.filter(|(search, _)| self.searches.contains(search)) {
             let mut times: Vec<_> =
                 self.of(search).flatten().map(|seconds| seconds.max(EARLIEST)).collect();
             times.sort_by(f64::total_cmp);
@@ -133,6 +137,7 @@ mod tests {
         assert!(
             results.text().contains("20.0x sooner") && results.text().contains("4.0x over the 1")
         );
+        assert!(results.text().contains("52.0x in the median"));
         assert!(results.plot().unwrap().contains("Bugs found"));
     }
 }
