@@ -82,12 +82,32 @@ fn no_layer_imports_a_higher_one() {
 }
 
 #[test]
+fn diagnose_imports_only_kafka() {
+    for (path, file) in imports_under("diagnose") {
+        assert!(!path.starts_with("cases"), "{} imports {path}", file.display());
+    }
+}
+
+#[test]
 fn what_predicts_a_result_does_not_import_what_works_it_out() {
-    let shared_with_the_rules = ["catalogue", "json", "received", "text"];
-    for part in ["model.rs", "case.rs", "encode", "fault", "generate"] {
+    let shared_with_the_rules = [
+        "catalogue",
+        "json",
+        "received",
+        "text",
+        "consume::stored",
+        "produce::Hazard",
+        "produce::Reason",
+        "produce::Rule",
+        "produce::Settings",
+        "produce::TimestampType",
+    ];
+    let of_logs = ["model.rs", "case.rs", "encode", "fault", "generate"];
+    for part in of_logs.into_iter().chain(["partition", "fetches", "produced"]) {
         for (path, file) in imports_under(&format!("cases/{part}")) {
-            let rule = path.strip_prefix("kafka::").and_then(|rest| rest.split("::").next());
-            let allowed = rule.is_none_or(|module| shared_with_the_rules.contains(&module));
+            let is_shared =
+                |rest: &str| shared_with_the_rules.iter().any(|it| rest.starts_with(it));
+            let allowed = path.strip_prefix("kafka::").is_none_or(is_shared);
             assert!(allowed, "{} imports {path}", file.display());
         }
     }
