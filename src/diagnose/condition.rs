@@ -130,8 +130,8 @@ catalogue! {
         }
         WrongMagic "wrong-magic" {
             severity: Severity::Error,
-            meaning: "The batch is sound but for its magic byte, which no CRC covers in a v2 \
-                batch. Consumers stop at it, and recovery cuts the segment there.",
+            meaning: "The batch is sound but for its magic byte, as its CRC holds with another. \
+                Consumers stop at it, and recovery cuts the segment there.",
             remedy: restore!(),
         }
         WrongLeaderEpoch "wrong-leader-epoch" {

@@ -9,7 +9,7 @@ use super::ledger::{self, Account, Decide};
 use super::log_end::{self, Stated};
 use super::placement::{self, Room};
 use super::segment::{HoleKind, Segment, Step};
-use super::{Directory, FileFinding, bounds, epochs, holes, side_files};
+use super::{Directory, FileFinding, bounds, epochs, holes, side_files, twins};
 use crate::diagnose::{Condition, Finding, Reader, Severity};
 use crate::kafka::partition::checkpoint::Terms;
 use crate::kafka::partition::index::last_possible_offset;
@@ -49,11 +49,9 @@ impl Analysis {
         let Subject { directory, inventory, .. } = subject;
         let successor = inventory.segments.get(place + segments.len()).map(|next| next.base);
         bounds::settle_names(&mut segments);
+        twins::mark_foreign(&mut segments, directory, reader)?;
         bounds::mark_cleaned(&mut segments, inventory, successor, subject.is_compacted);
-        let surely_seen = segments.last().map_or(0, |last| {
-            last.runs().filter(|run| run.batches > 1).map(|run| run.next).fold(last.base, i64::max)
-        });
-        let stated = Stated::new(inventory, surely_seen);
+        let stated = Stated::new(inventory, segments.last());
         for at in 0..segments.len() {
             let (next_base, segment) =
                 (segments.get(at + 1).map(|next| next.base).or(successor), &mut segments[at]);

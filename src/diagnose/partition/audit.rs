@@ -23,6 +23,26 @@ pub struct Verdict {
     /// The offset that its entries past the last sound batch reach, and the bytes of those.
     pub claim: Option<(i64, Range<u64>)>,
     pub is_padded: bool,
+    /// The first entry that the batches contradict.
+    pub refuted: Option<Refuted>,
+}
+
+pub struct Refuted {
+    pub offset: i64,
+    /// A time index gives none.
+    pub position: Option<i64>,
+}
+
+impl From<OffsetEntry> for Refuted {
+    fn from(entry: OffsetEntry) -> Self {
+        Self { offset: entry.offset, position: Some(entry.position) }
+    }
+}
+
+impl From<TimeEntry> for Refuted {
+    fn from(entry: TimeEntry) -> Self {
+        Self { offset: entry.offset, position: None }
+    }
 }
 
 #[derive(Default)]
@@ -34,6 +54,12 @@ pub struct Audited {
     _allowance: Allowance,
     /// Whether the segment's pieces have changed since.
     pub is_outdated: bool,
+}
+
+impl Audited {
+    pub fn indexes_agree(&self) -> bool {
+        self.offsets.fault.is_none() && self.times.fault.is_none()
+    }
 }
 
 /// Where the batches so far end.
@@ -53,7 +79,7 @@ struct Index<'a, E> {
     verdict: Verdict,
 }
 
-impl<'a, E: Entry + PartialEq> Index<'a, E> {
+impl<'a, E: Entry + PartialEq + Into<Refuted>> Index<'a, E> {
     fn open(
         directory: &'a dyn Directory,
         name: Option<FileName>,
@@ -80,6 +106,7 @@ impl<'a, E: Entry + PartialEq> Index<'a, E> {
         if self.entries.next == Some(self.padding) && bytes == self.entries.range() {
             self.verdict.is_padded = true;
         } else {
+            self.verdict.refuted = self.entries.next.map(Into::into);
             self.fault(bytes, detail);
         }
     }
@@ -87,6 +114,10 @@ impl<'a, E: Entry + PartialEq> Index<'a, E> {
     fn fault(&mut self, bytes: Range<u64>, detail: impl Into<String>) {
         let finding = || Box::new(Finding::of_condition(bytes, self.condition).with_detail(detail));
         self.verdict.fault.get_or_insert_with(finding);
+    }
+
+    fn ends_in_padding(&self) -> bool {
+        self.entries.last().is_ok_and(|last| last == Some(self.padding))
     }
 
     /// Judges the entries that no batch reached. `claims` gives the offset of one that could be true.
@@ -196,7 +227,10 @@ impl<'a> Audit<'a> {
                 self.offsets.accept()?;
             } else {
                 let OffsetEntry { offset, position } = entry;
-                self.offsets.reject(bytes, format!("This entry puts offset {offset} at byte {position}, where no such batch starts."));
+                let detail = format!(
+                    "This entry puts offset {offset} at byte {position}, where no such batch starts."
+                );
+                self.offsets.reject(bytes, detail);
             }
         }
         match self.awaited {
@@ -213,6 +247,7 @@ impl<'a> Audit<'a> {
 
     fn reject_awaited(&mut self) {
         if let Some((offset, bytes)) = self.awaited.take() {
+            self.offsets.verdict.refuted = self.offsets.previous.map(Into::into);
             self.offsets.fault(
                 bytes,
                 format!("This entry names offset {offset}, which ends no batch at its position."),
@@ -251,18 +286,27 @@ impl<'a> Audit<'a> {
         if reached.position == segment.size && !is_open {
             self.reject_awaited();
         }
+        // A broker pads both indexes or neither, so one that lacks its padding is not its own.
+        let is_padded = [self.offsets.ends_in_padding(), self.times.ends_in_padding()];
+        let [offsets_tell, times_tell] =
+            is_padded.map(|own| own || !is_open || !is_padded.contains(&true));
         self.offsets.finish(is_open, |entry, previous| {
-            (entry.follows(previous)
-                && entry.position >= reached.position as i64
-                && entry.offset >= reached.offset)
-                .then_some(entry.offset)
+            // The first batch has no entry, and any bytes before this one held an offset.
+            let skipped = entry.position.saturating_sub(reached.position as i64);
+            let has_room = entry.position > 0
+                && skipped >= 0
+                && entry.offset >= reached.offset.saturating_add(skipped.min(1));
+            (offsets_tell && has_room && entry.follows(previous)).then_some(entry.offset)
         })?;
         self.times.finish(is_open, |entry, previous| {
             let earlier = reached.timestamp.max(previous.map_or(-1, |it| it.timestamp));
             let is_near = earlier < 0 || entry.timestamp.saturating_sub(earlier) < TEN_YEARS;
             let rises =
                 entry.timestamp > earlier && previous.is_none_or(|it| it.offset < entry.offset);
-            (rises && is_near && entry.offset >= reached.offset).then_some(entry.offset)
+            // One flipped bit in the padding reads as an entry.
+            let is_time = entry.timestamp.count_ones() > 1;
+            (times_tell && is_time && rises && is_near && entry.offset >= reached.offset)
+                .then_some(entry.offset)
         })?;
         // Only a broker's own stop is sure to have closed the last segment.
         let is_last = inventory.segments.last().is_none_or(|last| last.base <= segment.files.base);

@@ -49,8 +49,7 @@ pub fn mark_cleaned(
     all: bool,
 ) {
     let around = &inventory.around;
-    let may_be_compacted =
-        !around.tells_of_compaction || around.cleaned_below.is_some() || around.is_always_compacted;
+    let may_be_compacted = !around.tells_of_compaction || around.is_always_compacted;
     let mut is_keyed = true;
     let mut count = 0;
     for (at, segment) in segments.iter().enumerate() {
@@ -60,8 +59,9 @@ pub fn mark_cleaned(
             || around.cleaned_below.is_some_and(|below| segment.base < below)
             || inventory.cleaning_up_to.is_some_and(|base| segment.base <= base);
         let is_shown = segment.is_thinned || segment.runs().any(|run| run.has_gaps);
-        // One gap can also be a range that someone cut out by hand.
-        let has_gaps = unexplained_gaps(segment, next_base) >= if may_be_compacted { 1 } else { 2 };
+        // One gap can also be a range that someone cut out by hand, which leaves the indexes wrong.
+        let doubts = i64::from(!may_be_compacted) + i64::from(!segment.audited.indexes_agree());
+        let has_gaps = unexplained_gaps(segment, next_base) > doubts;
         let time_index_size =
             segment.files.time_index.and_then(|name| inventory.listing.get(&name.to_string()));
         let was_emptied = !around.tells_of_compaction

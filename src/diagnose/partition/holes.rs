@@ -76,9 +76,11 @@ fn make_holes(segment: &mut Segment, inventory: &Inventory, is_first: bool, end:
         // Nothing tells where a partition began that was brought without its log directory.
         let may_begin_later =
             is_first && piece.bytes.start == 0 && inventory.around.stopped_cleanly.is_none();
-        let may_skip = segment.is_cleaned || may_begin_later || run.first <= inventory.log_start();
-        if start < segment.pieces.len() || (next < run.first && !may_skip) {
-            add(segment, start, piece.bytes.start, next..run.first, HoleKind::Lost);
+        let has_bytes = start < segment.pieces.len();
+        if has_bytes || (next < run.first && !may_begin_later) {
+            let may_skip = !has_bytes && (segment.is_cleaned || run.first <= inventory.log_start());
+            let kind = if may_skip { HoleKind::Cleaned } else { HoleKind::Lost };
+            add(segment, start, piece.bytes.start, next..run.first, kind);
         }
         if let Some(finding) = &mut piece.finding {
             finding.offsets = Some(run.first..=run.next - 1);

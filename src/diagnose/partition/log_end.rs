@@ -23,8 +23,14 @@ pub struct Stated {
 }
 
 impl Stated {
-    /// `seen` is as far as the batches surely go.
-    pub fn new(inventory: &Inventory, seen: i64) -> Self {
+    pub fn new(inventory: &Inventory, last: Option<&Segment>) -> Self {
+        let reach = |least_batches| {
+            let runs =
+                last.iter().flat_map(|it| it.runs()).filter(|it| it.batches >= least_batches);
+            runs.map(|run| run.next).fold(last.map_or(0, |last| last.base), i64::max)
+        };
+        // A single batch can have a wrong offset.
+        let seen = reach(2);
         let around = &inventory.around;
         let snapshot = inventory.snapshots.last().map(|name| (name.offset, name.to_string()));
         let at_stop =
@@ -42,7 +48,10 @@ impl Stated {
             (around.log_start, names::LOG_STARTS),
             (inventory.terms.all().last().map(|term| term.start), names::LEADER_EPOCHS),
         ] {
-            match (offset, agreed) {
+            // A broker moves the first epoch's start with the log start.
+            let is_alone = file == names::LOG_STARTS && inventory.starts_past_first_epoch();
+            let end = agreed.or(is_alone.then(|| reach(1).max(stated.offset().unwrap_or(0))));
+            match (offset, end) {
                 (Some(offset), Some(end)) if offset > end => {
                     stated.findings.push(outvoted(file, offset, end))
                 }
@@ -53,10 +62,14 @@ impl Stated {
             }
         }
         let last_base = inventory.segments.last().map_or(0, |last| last.base);
+        // A roll writes the last segment's base into these files too.
+        let stopped_empty = around.stopped_cleanly == Some(true)
+            && around.recovery_point == Some(last_base)
+            && last.is_some_and(|last| last.size == 0);
         stated.is_final = inventory.is_sealed
-            && stated
-                .offset()
-                .is_some_and(|end| end >= seen && end > last_base && at_stop.contains(&Some(end)));
+            && stated.offset().is_some_and(|end| {
+                end >= seen && (end > last_base || stopped_empty) && at_stop.contains(&Some(end))
+            });
         stated
     }
 
@@ -116,7 +129,13 @@ pub fn find(
         let limit = stated.final_offset().unwrap_or(last_possible_offset(segment.base));
         told = told.max(index_claim(segment, limit));
         let is_credible = |it: &Aborted| {
-            it.marker_offset < limit && it.last_stable_offset == it.marker_offset + 1
+            let is_well_formed = it.version == 0
+                && (0..it.marker_offset).contains(&it.first_offset)
+                && it.marker_offset < limit
+                && (0..=it.marker_offset + 1).contains(&it.last_stable_offset);
+            // An entry with a damaged offset would be at odds with its marker.
+            is_well_formed
+                && (!segment.opening.is_contradicted || it.last_stable_offset > it.marker_offset)
         };
         told = told.max(aborted.filter(is_credible).map(|it| {
             (

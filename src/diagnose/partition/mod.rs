@@ -40,6 +40,7 @@ mod placement;
 mod restart;
 mod seek;
 mod side_files;
+pub(super) mod twins;
 
 use std::io;
 use std::num::NonZeroUsize;

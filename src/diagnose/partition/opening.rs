@@ -17,6 +17,8 @@ pub struct Opening {
     pub has_transactions: bool,
     /// Whether its `.txnindex` and the snapshots within it are exactly what a broker would write.
     pub is_exact: bool,
+    /// Whether they were found not to be before its last marker had passed.
+    pub is_contradicted: bool,
     /// Hashes of the transactions that were taken to be open at its start, and were at its end.
     pub at_start: u64,
     pub at_end: u64,
@@ -99,6 +101,7 @@ impl<'a> TransactionAudit<'a> {
     }
 
     pub fn finish(mut self) -> io::Result<Opening> {
+        self.opening.is_contradicted = !self.opening.is_exact;
         self.reach(i64::MAX)?;
         let open = self.transactions.open();
         Ok(Opening {

@@ -71,14 +71,13 @@ pub fn place(
 }
 
 fn is_in_place(segment: &Segment, room: &Room) -> bool {
-    let indexes_agree =
-        segment.audited.offsets.fault.is_none() && segment.audited.times.fault.is_none();
-    let allows_gaps = segment.is_cleaned && indexes_agree && segment.is_intact();
+    let allows_gaps = segment.is_cleaned && segment.audited.indexes_agree() && segment.is_intact();
     let end = segment.runs().try_fold(room.offsets.start, |expected, run| {
         let follows = run.first == expected || (allows_gaps && run.first > expected);
         (follows && run.first < run.next).then_some(run.next)
     });
-    end.is_some_and(|end| end <= room.offsets.end)
+    let has_foreign = segment.pieces.iter().any(|it| matches!(it.content, Content::Misplaced(_)));
+    !has_foreign && end.is_some_and(|end| end <= room.offsets.end)
 }
 
 /// The last offsets that the indexes give for single batches.
@@ -213,6 +212,11 @@ impl Placer<'_> {
         let (free, is_contested) = self.free_for(at, run);
         let fits = |first: i64| fits(first, run, &free);
         let [by_position, by_time] = self.indexed.first_offsets(&self.segment.pieces[at], run);
+        // Among the cleaner's gaps, only both indexes together outweigh an offset that fits.
+        let is_refuted = run.header_was_hit || (by_position.is_some() && by_position == by_time);
+        if self.segment.is_cleaned && fits(run.first) && !is_refuted {
+            return Some((run.first, false));
+        }
         let before = self.damage_before(at);
         let stored = (run.first, if before.is_some() || run.header_was_hit { 1 } else { 2 });
         let witnesses =
@@ -233,7 +237,9 @@ impl Placer<'_> {
                     || (run.first == 0 && before.ends_in_zeros);
                 is_related && from_right.is_some_and(|vote| vote.0 == first)
             }
-            _ if self.segment.is_cleaned => is_flip(first) || score(first) >= 2,
+            _ if self.segment.is_cleaned => {
+                is_flip(first) || score(first) >= 2 || !self.room.offsets.contains(&run.first)
+            }
             // With only the batch before it for a witness, it can be an old batch written again.
             _ if (self.room.offsets.start..free.start).contains(&run.first) => score(first) > 2,
             _ => !is_flip(first) || score(first) >= 2,

@@ -95,24 +95,20 @@ impl Salvager<'_, '_> {
                 Run { first, next: first.wrapping_add(run.span()), ..run }
             }));
         }
-        if let Some(flip) = finding.bit_flip.filter(|_| mend_bits) {
-            let mut byte: [u8; 1] = self.log.array(flip.position, bytes.end)?;
-            flip.mend(&mut byte, flip.position);
-            mends.set(flip.position, &byte);
-            return self.try_mends(bytes, mends);
-        }
-        if head.is_v2() || declared_size(head) != piece_size(&bytes) {
-            return Ok(None);
-        }
-        let run = self.try_mends(bytes.clone(), framing(&bytes, 2))?;
-        if run.is_some() {
-            *finding = Finding {
-                error: finding.error,
-                ..Finding::of_condition(bytes, Condition::WrongMagic)
+        let is_framed = declared_size(head) == piece_size(&bytes);
+        for magic in (0..=2).rev().filter(|&magic| is_framed && magic != head.magic().min(2)) {
+            if let Some(run) = self.try_mends(bytes.clone(), framing(&bytes, magic))? {
+                let wrong = Finding::of_condition(bytes, Condition::WrongMagic);
+                let detail = format!("Its magic is {}, and should be {magic}.", head.magic());
+                *finding = Finding { error: finding.error, ..wrong }.with_detail(detail);
+                return Ok(Some(run));
             }
-            .with_detail(format!("Its magic is {}, and should be 2.", head.magic()));
         }
-        Ok(run)
+        let Some(flip) = finding.bit_flip.filter(|_| mend_bits) else { return Ok(None) };
+        let mut byte: [u8; 1] = self.log.array(flip.position, bytes.end)?;
+        flip.mend(&mut byte, flip.position);
+        mends.set(flip.position, &byte);
+        self.try_mends(bytes, mends)
     }
 
     /// The v2 batches at the end of `bytes` that lost only what no CRC covers, last first.

@@ -129,7 +129,7 @@ pub enum HoleKind {
     Lost,
     /// The end of an open segment, which holds padding or a write that was never completed.
     Unfinished,
-    /// The end of a cleaned segment. A whole segment could have been lost here without a trace.
+    /// Offsets that a broker may have removed. Whole batches could be lost here without a trace.
     Cleaned,
 }
 

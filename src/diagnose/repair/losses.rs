@@ -7,15 +7,12 @@ use std::ops::Range;
 use super::{Loss, Outcome, Report, Transaction};
 use crate::diagnose::file::DROPPED;
 use crate::diagnose::partition::analysis::{Analysis, Subject};
-use crate::diagnose::partition::segment::{Content, Hole, HoleKind, Piece, Segment};
+use crate::diagnose::partition::segment::{Content, Hole, HoleKind, Piece, Segment, Step};
+use crate::diagnose::partition::twins;
 use crate::diagnose::{Condition, Reader, Severity};
-use crate::kafka::decode::Head;
-use crate::kafka::decode::head::v2;
 use crate::kafka::partition::summary::{Role, Summary};
 use crate::kafka::partition::transactions::OpenTransactions;
 
-/// More misplaced batches than this are not compared with those in place, and count as lost.
-const MAX_COMPARED: usize = 1 << 20;
 /// How many transactions are named for one loss.
 const MAX_NAMED: usize = 20;
 
@@ -58,8 +55,9 @@ pub fn list(
             });
         }
     }
-    let unmatched = unmatched_batches(analysis, subject, reader)?;
+    let unmatched = twins::unmatched(&analysis.segments, subject.directory, reader)?;
     for (at, segment) in analysis.segments.iter().enumerate() {
+        report.doubts.extend(doubt_from_indexes(segment, subject, reader)?);
         for hole in segment.holes.iter().filter(|hole| hole.kind != HoleKind::Cleaned) {
             let (offsets, pieces) = (&hole.offsets, &segment.pieces[hole.pieces.clone()]);
             let markers = analysis.account.markers.range(offsets.clone()).count();
@@ -103,57 +101,35 @@ pub fn list(
     Ok(())
 }
 
-/// The misplaced pieces that are more than a second copy of batches in place, by segment and piece.
-fn unmatched_batches(
-    analysis: &Analysis,
+/// In a compacted segment, an index entry can be all that is left of a batch.
+fn doubt_from_indexes(
+    segment: &Segment,
     subject: Subject<'_>,
     reader: &mut Reader<'_>,
-) -> io::Result<BTreeSet<(usize, usize)>> {
-    let (mut unmatched, mut sought) = (BTreeSet::new(), BTreeSet::new());
-    // Hands `visit` the first offset and the CRC of each batch.
-    let mut each_batch = |segment: &Segment, piece: &Piece, visit: &mut dyn FnMut(i64, u32)| {
-        let Some(log) = segment.open_log(subject.directory)? else { return Ok(()) };
-        log.mended(&segment.mends).walk(piece.bytes.clone(), reader, |batch| {
-            let header: [u8; v2::RECORDS_AT] = log.array(batch.position, batch.end())?;
-            visit(batch.first, Head(&header).stored_crc());
-            Ok(())
-        })
-    };
-    let pieces = || {
-        let segments = analysis.segments.iter().enumerate();
-        segments.flat_map(|(at, segment)| {
-            segment
-                .pieces
-                .iter()
-                .enumerate()
-                .map(move |(place, piece)| (segment, piece, (at, place)))
-        })
-    };
-    for (segment, piece, place) in pieces() {
-        match piece.content {
-            Content::Misplaced(run) if sought.len() + run.batches as usize > MAX_COMPARED => {
-                unmatched.insert(place);
-            }
-            Content::Misplaced(_) => each_batch(segment, piece, &mut |first, crc| {
-                sought.insert((first, crc, place));
-            })?,
-            _ => {}
+) -> io::Result<Option<String>> {
+    let offsets = segment.base..segment.end_offset();
+    let mut entries = Vec::from_iter(
+        segment.audited.offsets.refuted.iter().chain(&segment.audited.times.refuted),
+    );
+    entries.retain(|entry| segment.is_cleaned && offsets.contains(&entry.offset));
+    segment.walk(subject.directory, reader, !entries.is_empty(), |step| {
+        if let Step::Batch(batch) = step {
+            // A batch moves towards the start of its file when one before it is cut out.
+            let has_moved = |from: i64| {
+                from > batch.position as i64 && (from ^ batch.position as i64).count_ones() > 1
+            };
+            entries.retain(|it| it.offset != batch.last || it.position.is_some_and(has_moved));
         }
-    }
-    let from = |first| (first, 0, (0, 0));
-    for (segment, piece, _) in pieces() {
-        if piece
-            .run()
-            .is_some_and(|run| sought.range(from(run.first)..from(run.next)).next().is_some())
-        {
-            each_batch(segment, piece, &mut |first, crc| {
-                let same = (first, crc, (0, 0))..=(first, crc, (usize::MAX, 0));
-                sought.extract_if(same, |_| true).for_each(drop);
-            })?;
-        }
-    }
-    unmatched.extend(sought.into_iter().map(|(.., place)| place));
-    Ok(unmatched)
+        Ok(())
+    })?;
+    Ok(entries.first().map(|entry| {
+        format!(
+            "{}: An index does not fit the batches at offset {}. The log is compacted, so nothing \
+            tells whether the index was damaged, or a batch was lost or given a wrong offset.",
+            segment.log_name(),
+            entry.offset
+        )
+    }))
 }
 
 /// Names the transactions of each loss while the copy's batches pass.

@@ -9,6 +9,8 @@ const VERSION: i16 = 1;
 /// Where the bytes that the CRC covers begin.
 pub const COVERED_FROM: usize = 6;
 pub const HEADER_SIZE: usize = 10;
+const EPOCH_AT: usize = 8;
+const LAST_OFFSET_AT: usize = 14;
 const OPEN_SINCE_AT: usize = 38;
 
 /// The CRC that `header` promises, if Kafka would parse a file of `size` bytes that starts so.
@@ -34,6 +36,15 @@ impl Entry for Producer {
 impl Producer {
     pub fn id(&self) -> i64 {
         i64::from_be_bytes(array_at(&self.0, 0))
+    }
+
+    pub fn epoch(&self) -> i16 {
+        i16::from_be_bytes(array_at(&self.0, EPOCH_AT))
+    }
+
+    /// That of its last batch of data, or -1 if it has written none in this epoch.
+    pub fn last_offset(&self) -> i64 {
+        i64::from_be_bytes(array_at(&self.0, LAST_OFFSET_AT))
     }
 
     /// The first offset of its open transaction.

@@ -218,6 +218,11 @@ impl<'a> Endings<'a> {
         self.gaps.push(gap);
     }
 
+    /// Takes note that one of the cleaner's gaps held a marker.
+    pub fn prove(&mut self, hole: (usize, usize)) {
+        self.proven.insert(hole);
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.effort.get() > MAX_EFFORT
             || self.aborts.len() + self.needs.len() + self.undecided.len() > MAX_ENDINGS

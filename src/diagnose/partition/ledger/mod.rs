@@ -6,7 +6,7 @@
 mod endings;
 mod listing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 
@@ -16,12 +16,13 @@ use listing::{Listing, Trust};
 
 use super::Directory;
 use super::inventory::Inventory;
-use super::reading::{MAX_OPEN, read_snapshot};
+use super::reading::{MAX_OPEN, read_producers, read_snapshot};
 use super::segment::{HoleKind, Segment, Step};
 use crate::diagnose::{Finding, Reader};
 use crate::kafka::partition::index::Aborted;
 use crate::kafka::partition::names::FileName;
 use crate::kafka::partition::summary::{Marker, Role, Summary};
+use crate::kafka::partition::transactions::OpenTransactions;
 
 /// The user's word on the transaction of a producer that has data from an offset on.
 pub type Decide<'a> = &'a dyn Fn(i64, i64) -> Option<Outcome>;
@@ -84,6 +85,8 @@ struct Ledger<'a> {
     snapshots: &'a [FileName],
     /// The parts of each open transaction, by its producer.
     open: BTreeMap<i64, Vec<Part>>,
+    /// Those that the latest snapshot has open, and that have had no marker since.
+    listed_open: OpenTransactions,
     /// How often a hole has parted a transaction.
     partings: usize,
     producers: BTreeMap<i64, Producer>,
@@ -114,6 +117,7 @@ impl<'a> Ledger<'a> {
             lost: Vec::new(),
             snapshots: &inventory.snapshots[from..],
             open: BTreeMap::new(),
+            listed_open: OpenTransactions::new(),
             partings: 0,
             producers: BTreeMap::new(),
             stable: None,
@@ -202,6 +206,7 @@ impl<'a> Ledger<'a> {
         listing: &mut Listing<'_>,
     ) -> io::Result<Option<(usize, Finding)>> {
         let (id, offset) = (batch.producer_id, batch.first);
+        self.listed_open.remove(&id);
         let entry = listing.entry_for(batch, marker)?;
         let mut overstated = None;
         let is_listed = entry.as_ref().is_some_and(|(entry, bytes)| {
@@ -273,14 +278,16 @@ impl<'a> Ledger<'a> {
         while start < offsets.end {
             let end =
                 self.snapshots.first().map_or(offsets.end, |next| next.offset.min(offsets.end));
-            let entries =
-                if whole.is_cleaned { Vec::new() } else { listing.entries_in(start..end)? };
+            let entries = listing.entries_in(start..end)?;
             let is_listed =
                 listing.is_complete_up_to(end) && (whole.looks_aborted <= !entries.is_empty());
             self.endings.add_gap(Gap { offsets: start..end, is_listed, ..whole.clone() });
             for (entry, bytes) in entries {
                 if !self.abort_in_hole(entry) {
                     listing.reject(bytes, "This entry fits no transaction of the log.".into());
+                } else if whole.is_cleaned {
+                    // The cleaner removes an entry no later than its marker.
+                    self.endings.prove(whole.hole);
                 }
             }
             self.reach(end)?;
@@ -295,6 +302,7 @@ impl<'a> Ledger<'a> {
         if fits {
             self.began(id, entry.first_offset);
             let (parts, producer) = (self.take_parts(id), self.producer(id));
+            self.listed_open.remove(&id);
             self.endings.abort_at(entry, parts.last(), producer);
             self.producer_mut(id).last_marker = entry.marker_offset;
         }
@@ -310,25 +318,7 @@ impl<'a> Ledger<'a> {
             let Some(open) = read_snapshot(self.directory, name)? else { continue };
             let ended =
                 Vec::from_iter(self.open.keys().copied().filter(|id| !open.contains_key(id)));
-            let can_end = |id: &i64| {
-                self.open[id]
-                    .last()
-                    .is_some_and(|last| self.endings.can_end(*id, last, name.offset))
-            };
-            let wrong = match (
-                ended.iter().find(|id| !can_end(id)),
-                open.iter()
-                    .find(|&(&id, &first)| first >= name.offset || !self.could_begin(id, first)),
-            ) {
-                (Some(id), _) => {
-                    Some(format!("It lacks the transaction that producer {id} has open."))
-                }
-                (_, Some((id, first))) => Some(format!(
-                    "It has a transaction of producer {id} open from offset {first}, and the log does not."
-                )),
-                _ => None,
-            };
-            if let Some(detail) = wrong {
+            if let Some(detail) = self.contradiction(name, &open, &ended)? {
                 self.account.wrong_snapshots.insert(name.offset, detail);
                 continue;
             }
@@ -336,11 +326,54 @@ impl<'a> Ledger<'a> {
                 let parts = self.take_parts(id);
                 self.settle(id, parts, None, name.offset);
             }
-            for (id, first) in open {
+            for (&id, &first) in &open {
                 self.began(id, first);
             }
+            self.listed_open = open;
         }
         Ok(())
+    }
+
+    /// What speaks against a snapshot that has these transactions `open`, and those `ended`.
+    fn contradiction(
+        &self,
+        name: FileName,
+        open: &OpenTransactions,
+        ended: &[i64],
+    ) -> io::Result<Option<String>> {
+        let last_part = |id: i64| self.open.get(&id).and_then(|parts| parts.last());
+        let may_have_ended = |&id: &i64| {
+            last_part(id).is_some_and(|it| self.endings.may_have_ended(id, it, name.offset))
+        };
+        let mut unexplained =
+            BTreeSet::from_iter(ended.iter().copied().filter(|id| !may_have_ended(id)));
+        // A marker is taken to be lost among the cleaner's gaps only if the snapshot is surely
+        // that of this offset: it knows the producer's last batch, and none from later on.
+        let mut is_later = false;
+        if !unexplained.is_empty() {
+            read_producers(self.directory, name, |producer| {
+                let id = producer.id();
+                is_later |= producer.last_offset() >= name.offset;
+                let is_known = |part: &Part| match producer.last_offset() {
+                    ..0 => producer.epoch() > part.epoch,
+                    last => last >= part.last,
+                };
+                if last_part(id)
+                    .is_some_and(|it| is_known(it) && self.endings.can_end(id, it, name.offset))
+                {
+                    unexplained.remove(&id);
+                }
+            })?;
+        }
+        if let Some(id) = unexplained.first().or(ended.first().filter(|_| is_later)) {
+            return Ok(Some(format!("It lacks the transaction that producer {id} has open.")));
+        }
+        let mut open = open.iter();
+        let wrong =
+            open.find(|&(&id, &first)| first >= name.offset || !self.could_begin(id, first));
+        Ok(wrong.map(|(id, first)| {
+            format!("It has producer {id}'s transaction open from offset {first}, unlike the log.")
+        }))
     }
 
     /// Whether the transaction that a producer has open now can have begun at `first`.
@@ -349,9 +382,14 @@ impl<'a> Ledger<'a> {
         let (earlier, own) = parts.split_at(parts.partition_point(|part| part.first < first));
         let hole = self.lost.get(self.lost.partition_point(|hole| hole.end <= first));
         let is_unseen = first < self.unseen_below || hole.is_some_and(|hole| hole.contains(&first));
-        earlier.last().is_none_or(|last| last.last < first && self.endings.can_end(id, last, first))
-            && (own.first().is_some_and(|part| part.first == first)
-                || (is_unseen && first > self.producer(id).last_marker))
+        let is_seen = own.first().is_some_and(|part| part.first == first);
+        // A damaged offset seldom hits the start of a batch, but often one of the cleaner's gaps.
+        let has_ended = |part: &Part| match is_seen {
+            true => self.endings.can_end(id, part, first),
+            false => self.endings.may_have_ended(id, part, first),
+        };
+        earlier.last().is_none_or(|last| last.last < first && has_ended(last))
+            && (is_seen || (is_unseen && first > self.producer(id).last_marker))
     }
 
     /// Takes it that it did, so that earlier parts have ended and later ones are one. Gives the
@@ -387,8 +425,8 @@ impl<'a> Ledger<'a> {
 
     fn finish(mut self, is_whole: bool) -> Account {
         if is_whole && !self.account.gave_up {
-            self.account.oldest_open =
-                self.open.values().filter_map(|parts| Some(parts.first()?.first)).min();
+            let seen = self.open.values().filter_map(|parts| Some(parts.first()?.first));
+            self.account.oldest_open = seen.chain(self.listed_open.values().copied()).min();
             for (id, parts) in std::mem::take(&mut self.open) {
                 self.settle(id, parts, Some(Outcome::Open), i64::MAX);
             }
