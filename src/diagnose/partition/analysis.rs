@@ -49,7 +49,12 @@ impl Analysis {
         let Subject { directory, inventory, .. } = subject;
         let successor = inventory.segments.get(place + segments.len()).map(|next| next.base);
         bounds::settle_names(&mut segments);
-        twins::mark_foreign(&mut segments, directory, reader)?;
+        twins::mark_copies(
+            &mut segments,
+            !inventory.is_sealed && successor.is_none(),
+            directory,
+            reader,
+        )?;
         bounds::mark_cleaned(&mut segments, inventory, successor, subject.is_compacted);
         let stated = Stated::new(inventory, segments.last());
         for at in 0..segments.len() {
@@ -88,6 +93,10 @@ impl Analysis {
             .proven_holes
             .iter()
             .for_each(|&(at, hole)| holes::report_lost(&mut segments[at], hole));
+        let last_hole = segments.last_mut().and_then(|last| last.holes.last_mut());
+        if let Some((hole, marker)) = last_hole.zip(account.markers.keys().next_back()) {
+            hole.offsets.end = hole.offsets.end.max(marker.saturating_add(1));
+        }
         let mut others = side_files::snapshots(inventory, &segments, &account, is_whole);
         if is_whole {
             others.extend(

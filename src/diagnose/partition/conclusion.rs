@@ -123,7 +123,8 @@ fn add_series(
 ) -> io::Result<()> {
     let analysis = Analysis::new(subject, place, series, reader)?;
     if analysis.segments.is_empty() {
-        return Err(io::Error::other("it holds no segment"));
+        let is_new = subject.inventory.is_being_created();
+        return if is_new { Ok(()) } else { Err(io::Error::other("it holds no segment")) };
     }
     let mut part = Report { findings: analysis.findings(subject.inventory), ..Report::default() };
     if !part.is_sound() {

@@ -6,6 +6,7 @@ use super::segment::Segment;
 use crate::diagnose::{Condition, Finding};
 use crate::kafka::decode::head::v2::LEADER_EPOCH_AT;
 use crate::kafka::partition::checkpoint::{Term, Terms};
+use crate::kafka::partition::names;
 use crate::kafka::partition::summary::Summary;
 
 /// Batches in a row that have one epoch, and that the checkpoint gives one epoch.
@@ -85,6 +86,10 @@ pub fn settle(segments: &mut [Segment], inventory: &Inventory) -> (Terms, Option
     }
     let is_complete = inventory.around.stopped_cleanly == Some(true)
         && (inventory.epoch_file.is_some() || inventory.around.is_a_brokers);
+    // If the checkpoint of the log start cannot be read, this one is the best witness of that.
+    let is_start_lost = inventory.around.malformed.contains(&names::LOG_STARTS);
+    let first_term = inventory.terms.all().first().filter(|_| is_start_lost);
+    let log_start = first_term.map_or(inventory.log_start(), |term| term.start);
     let (mut shown, mut fault) = (Terms::default(), None);
     for at in 0..all.len() {
         let (before, after) = (all[..at].last().map(|it| it.1), all.get(at + 1).map(|it| it.1));
@@ -97,7 +102,7 @@ pub fn settle(segments: &mut [Segment], inventory: &Inventory) -> (Terms, Option
             shown.assign(Term { epoch, start: first });
         }
         match listed {
-            _ if fault.is_some() || last < inventory.log_start() || epoch < 0 => {}
+            _ if fault.is_some() || last < log_start || epoch < 0 => {}
             Some(listed) if listed != epoch => {
                 fault = Some(format!(
                     "It gives offset {first} epoch {listed}, but the batches have {epoch}."

@@ -24,12 +24,14 @@ pub struct End {
 /// The end of a segment that another follows.
 pub fn closed_end(segment: &mut Segment, next_base: i64, inventory: &Inventory) -> End {
     let next = segment.next_offset();
-    let snapshot = FileName::live(next, Kind::ProducerSnapshot);
-    let has_rolled = (segment.base + 1..next_base).contains(&next)
-        && !segment.is_cleaned
+    // The cleaner stops at the start of a segment, and can leave a gap only before that.
+    let start = if segment.is_cleaned { inventory.around.cleaned_below } else { Some(next) };
+    let start = start.unwrap_or(next_base);
+    let snapshot = FileName::live(start, Kind::ProducerSnapshot);
+    let has_rolled = (next.max(segment.base + 1)..next_base).contains(&start)
         && inventory.snapshots.binary_search(&snapshot).is_ok();
     let gone = has_rolled.then(|| {
-        format!("`{snapshot}` suggests that a whole segment began at {next}, and is gone.")
+        format!("`{snapshot}` suggests that a whole segment began at {start}, and is gone.")
     });
     let witness = index_claim(segment, next_base).map(|claim| claim.1).or(gone);
     End { offset: next_base, is_unfinished: false, is_last: false, witness }

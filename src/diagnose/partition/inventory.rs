@@ -168,14 +168,18 @@ impl Inventory {
         self.around.log_start.unwrap_or(0)
     }
 
-    pub fn starts_past_first_epoch(&self) -> bool {
-        self.terms.all().first().is_some_and(|first| first.start < self.log_start())
+    /// Whether the log start lies past the first epoch's. A broker moves the two together.
+    pub fn hides_records(&self) -> bool {
+        let first = self.terms.all().first();
+        self.around.stopped_cleanly == Some(true)
+            && first.is_some_and(|first| first.start < self.log_start())
     }
 
-    /// A broker moves the log start and the first epoch's together, and has written both once it
-    /// has stopped.
-    pub fn hides_records(&self) -> bool {
-        self.around.stopped_cleanly == Some(true) && self.starts_past_first_epoch()
+    /// Whether a running broker may be just making the directory, which has no segment yet.
+    pub fn is_being_created(&self) -> bool {
+        let around = &self.around;
+        around.stopped_cleanly == Some(false)
+            && around.recovery_point.max(around.high_watermark) <= Some(0)
     }
 
     /// Whether `later` differs by more than what was appended meanwhile.

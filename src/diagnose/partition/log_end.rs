@@ -49,7 +49,8 @@ impl Stated {
             (inventory.terms.all().last().map(|term| term.start), names::LEADER_EPOCHS),
         ] {
             // A broker moves the first epoch's start with the log start.
-            let is_alone = file == names::LOG_STARTS && inventory.starts_past_first_epoch();
+            let is_alone = file == names::LOG_STARTS
+                && inventory.terms.all().first().is_none_or(|first| Some(first.start) < offset);
             let end = agreed.or(is_alone.then(|| reach(1).max(stated.offset().unwrap_or(0))));
             match (offset, end) {
                 (Some(offset), Some(end)) if offset > end => {
@@ -152,7 +153,9 @@ pub fn find(
         _ => false,
     };
     let (by_headers, unread) = read_headers(tail, next, is_open);
-    let offset = told.max(by_headers).min(i64::MAX - 1);
+    // In part of a header, no count vouches for the last offset.
+    let is_outweighed = stated.is_final && tail.iter().any(|it| it.size() < v2::RECORDS_AT as u64);
+    let offset = if is_outweighed { told } else { told.max(by_headers) }.min(i64::MAX - 1);
     if stated.is_final || is_unfinished || unread == 0 {
         return Ok(End { offset, is_unfinished, is_last: true, witness });
     }

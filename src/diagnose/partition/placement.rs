@@ -142,6 +142,12 @@ impl Placer<'_> {
             && self.segment.pieces.get(at + 1).is_some_and(|next| next.remains().is_some())
     }
 
+    /// The last messages of a v1 wrapper can also be followed by a sound batch, or by nothing.
+    fn is_doubtful(&self, at: usize, run: Run) -> bool {
+        let follows_damage = self.damage_before(at).is_some_and(|before| !before.is_one_batch);
+        self.is_amid_damage(at) || (follows_damage && run.magic == 1)
+    }
+
     fn is_nested(&self, at: usize, run: Run) -> bool {
         let outer = self.damage_before(at).and_then(|before| before.offsets);
         self.is_amid_damage(at)
@@ -160,11 +166,11 @@ impl Placer<'_> {
         let runs = pieces.iter().enumerate().filter_map(|(at, piece)| Some((at, piece.run()?)));
         let mut sure =
             Vec::from_iter(runs.filter(is_sure).filter(|&(at, run)| !self.is_nested(at, run)));
-        sure.sort_by_key(|&(at, run)| (self.is_amid_damage(at), Reverse(run.batches)));
+        sure.sort_by_key(|&(at, run)| (self.is_doubtful(at, run), Reverse(run.batches)));
         for (at, run) in sure {
             let free = self.free(at);
             let fitting = run.first.max(free.start)..run.next.min(free.end);
-            let may_be_trimmed = run.batches > 1 && !self.is_amid_damage(at);
+            let may_be_trimmed = run.batches > 1 && !self.is_doubtful(at, run);
             if !fitting.is_empty() && (may_be_trimmed || fitting == (run.first..run.next)) {
                 self.placed.insert(at, fitting);
             }
@@ -212,12 +218,16 @@ impl Placer<'_> {
         let (free, is_contested) = self.free_for(at, run);
         let fits = |first: i64| fits(first, run, &free);
         let [by_position, by_time] = self.indexed.first_offsets(&self.segment.pieces[at], run);
+        let before = self.damage_before(at);
+        // The entry can be that of a lost batch with the same time.
+        let by_time = by_time.filter(|&first| {
+            before.is_none() || first == run.first || from_right.is_some_and(|it| it.0 == first)
+        });
         // Among the cleaner's gaps, only both indexes together outweigh an offset that fits.
         let is_refuted = run.header_was_hit || (by_position.is_some() && by_position == by_time);
         if self.segment.is_cleaned && fits(run.first) && !is_refuted {
             return Some((run.first, false));
         }
-        let before = self.damage_before(at);
         let stored = (run.first, if before.is_some() || run.header_was_hit { 1 } else { 2 });
         let witnesses =
             [from_left, from_right, by_position.map(|it| (it, 3)), by_time.map(|it| (it, 2))];

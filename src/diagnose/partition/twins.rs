@@ -21,16 +21,23 @@ fn pieces(segments: &[Segment]) -> impl Iterator<Item = (Place, &Piece)> {
     })
 }
 
-/// Marks as misplaced each single batch that was copied from another segment, which would
-/// otherwise be given an offset of this one.
-pub fn mark_foreign(
+/// Marks as misplaced each single batch that is a copy, which would otherwise be given an offset
+/// of its own: one from another segment, or one that was written again at the end of an open log.
+pub fn mark_copies(
     segments: &mut [Segment],
+    is_open: bool,
     directory: &dyn Directory,
     reader: &mut Reader<'_>,
 ) -> io::Result<()> {
-    let is_suspect = |&((at, _), piece): &(Place, &Piece)| {
-        let own = segments[at].base..segments.get(at + 1).map_or(i64::MAX, |next| next.base);
-        piece.run().is_some_and(|run| run.batches == 1 && !own.contains(&run.first))
+    let is_suspect = |&((at, nth), piece): &(Place, &Piece)| {
+        let Some(run) = piece.run().filter(|run| run.batches == 1) else { return false };
+        let (segment, next) = (&segments[at], segments.get(at + 1));
+        let is_last =
+            next.is_none() && segment.pieces[nth + 1..].iter().all(|it| it.run().is_none());
+        let steps_back =
+            || segment.runs().nth_back(1).is_some_and(|before| run.first < before.next);
+        !(segment.base..next.map_or(i64::MAX, |next| next.base)).contains(&run.first)
+            || (is_open && is_last && steps_back())
     };
     let suspects = BTreeSet::from_iter(pieces(segments).filter(is_suspect).map(|it| it.0));
     for &(at, nth) in suspects.difference(&without_twin(segments, &suspects, directory, reader)?) {

@@ -330,7 +330,7 @@ impl<'a> Endings<'a> {
     }
 
     /// Gives each marker an offset. Those that must come soonest choose first.
-    pub fn finish(mut self, account: &mut Account) {
+    pub fn finish(mut self, account: &mut Account, log_end: i64) {
         account.markers.extend(self.aborts);
         let latest = |need: &Need| {
             need.gaps.iter().map(|&at| self.gaps[at].offsets.end).max().min(Some(need.before))
@@ -347,6 +347,14 @@ impl<'a> Endings<'a> {
             match need.gaps.iter().find_map(|&at| take(at)) {
                 Some(offset) => drop(account.markers.insert(offset, need.marker)),
                 None if need.is_optional => {}
+                // The log went further than any file tells.
+                None if need.before == i64::MAX
+                    && need.gaps.iter().any(|&at| self.gaps[at].offsets.end == log_end) =>
+                {
+                    let last = account.markers.keys().next_back();
+                    let offset = last.map_or(log_end, |last| log_end.max(last.saturating_add(1)));
+                    account.markers.insert(offset, need.marker);
+                }
                 None => account.stranded.push((need.marker.producer_id, need.marker.first_offset)),
             }
         }

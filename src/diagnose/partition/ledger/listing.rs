@@ -31,17 +31,19 @@ impl Trust {
         let of = |segment: &Segment| {
             let files = &segment.files;
             // A segment without aborts has no such file, but nor has one whose indexes were deleted.
+            // A broker makes the file with its first entry.
             let has_other_indexes =
                 files.offset_index.and(files.time_index).and(files.log).is_some();
-            if files.transaction_index.is_none() && !has_other_indexes {
-                return Ok(NO_TRUST);
+            let last = Entries::<Aborted>::open(directory, files.transaction_index)?.last()?;
+            let is_emptied = files.transaction_index.is_some() && last.is_none();
+            if last.is_none() && (is_emptied || !has_other_indexes) {
+                return Ok(Self { is_right: is_emptied, ..NO_TRUST });
             }
             let flushed = match inventory.around.stopped_cleanly {
                 Some(false) => inventory.around.recovery_point.unwrap_or(0),
                 _ if inventory.is_open(files) => 0,
                 _ => i64::MAX,
             };
-            let last = Entries::<Aborted>::open(directory, files.transaction_index)?.last()?;
             let listed = last.map_or(0, |last| last.marker_offset.saturating_add(1));
             Ok(Self {
                 is_right: true,

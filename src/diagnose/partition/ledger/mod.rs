@@ -65,7 +65,7 @@ pub fn follow(
         for (at, segment) in segments.iter().enumerate() {
             ledger.read(at, segment, &mut trust, reader)?;
         }
-        let mut account = ledger.finish(is_whole);
+        let mut account = ledger.finish(is_whole, segments.last().map_or(0, Segment::end_offset));
         account.index_faults.append(&mut index_faults);
         if trust == before || !has_holes || account.gave_up {
             return Ok(account);
@@ -347,21 +347,22 @@ impl<'a> Ledger<'a> {
         };
         let mut unexplained =
             BTreeSet::from_iter(ended.iter().copied().filter(|id| !may_have_ended(id)));
-        // A marker is taken to be lost among the cleaner's gaps only if the snapshot is surely
-        // that of this offset: it knows the producer's last batch, and none from later on.
+        // A snapshot of this offset knows each producer's last batch, and none from later on. A
+        // producer can expire, but only one that is listed shows a marker lost in a cleaner's gap.
         let mut is_later = false;
-        if !unexplained.is_empty() {
+        if !ended.is_empty() {
             read_producers(self.directory, name, |producer| {
                 let id = producer.id();
                 is_later |= producer.last_offset() >= name.offset;
-                let is_known = |part: &Part| match producer.last_offset() {
+                let Some(part) = last_part(id).filter(|_| !open.contains_key(&id)) else { return };
+                let is_known = match producer.last_offset() {
                     ..0 => producer.epoch() > part.epoch,
                     last => last >= part.last,
                 };
-                if last_part(id)
-                    .is_some_and(|it| is_known(it) && self.endings.can_end(id, it, name.offset))
-                {
+                if is_known && self.endings.can_end(id, part, name.offset) {
                     unexplained.remove(&id);
+                } else {
+                    unexplained.insert(id);
                 }
             })?;
         }
@@ -423,7 +424,7 @@ impl<'a> Ledger<'a> {
         self.producers.entry(id).or_default()
     }
 
-    fn finish(mut self, is_whole: bool) -> Account {
+    fn finish(mut self, is_whole: bool, log_end: i64) -> Account {
         if is_whole && !self.account.gave_up {
             let seen = self.open.values().filter_map(|parts| Some(parts.first()?.first));
             self.account.oldest_open = seen.chain(self.listed_open.values().copied()).min();
@@ -431,7 +432,7 @@ impl<'a> Ledger<'a> {
                 self.settle(id, parts, Some(Outcome::Open), i64::MAX);
             }
         }
-        self.endings.finish(&mut self.account);
+        self.endings.finish(&mut self.account, log_end);
         self.account
     }
 }
