@@ -1,3 +1,5 @@
 //! The partition model, its damage, and what `check` and `repair` must make of them.
 
+mod corpus;
+mod judging;
 mod model;

@@ -48,8 +48,7 @@ impl Specimen {
         Promise::CopyIsServed.forbid(answer.whole.error.clone())?;
         self.log_end_stays(answer.log_end)?;
         let hidden = self.hidden();
-        let lost_marker = self.struck().any(|batch| batch.marker);
-        if hidden == Some(Hidden::CompactedBatches) && lost_marker {
+        if self.struck().any(|it| it.marker && self.may_be_a_gap(it) && self.is_gone_unseen(it)) {
             // Nothing tells that the producer's next marker is not this transaction's.
             return Ok(());
         }
@@ -64,7 +63,7 @@ impl Specimen {
             Promise::HeadersAreMended.require(!self.needs_only_a_mend(batch), detail)?;
             let mut listed = repaired.report.losses.iter().filter_map(|it| it.offsets.as_ref());
             // Among the cleaner's gaps, a lost batch and a wrong index can look the same.
-            let is_doubted = self.is_compacted(batch) && !repaired.report.doubts.is_empty();
+            let is_doubted = self.may_be_a_gap(batch) && !repaired.report.doubts.is_empty();
             let is_listed = is_doubted || listed.any(|offsets| offsets.contains(&missed));
             Promise::LossesAreListed.require(is_listed || !self.can_be_missed(batch), detail)?;
         }
@@ -80,7 +79,7 @@ impl Specimen {
 
     /// Whether anything is left to tell that the batch was there.
     fn can_be_missed(&self, batch: &Original) -> bool {
-        self.hidden().is_none() && batch.last_offset < self.told_end()
+        !self.is_gone_unseen(batch) && batch.last_offset < self.told_end()
     }
 
     /// Whether the damage is to one field that no CRC covers.

@@ -6,7 +6,9 @@ use super::promise::{Broken, Promise};
 use super::served::{Start, Verdict};
 use super::specimen::{Original, segments};
 use super::trial::{Trial, describe, problems};
+use super::witness::EPOCHS;
 use crate::diagnose::partition::{FileFinding, Restart};
+use crate::diagnose::{Condition, FindingKind};
 
 const LEADER_EPOCH: std::ops::Range<usize> = 12..16;
 
@@ -44,6 +46,7 @@ impl Trial<'_> {
             let is_blamed = |batch: &&Original| {
                 batch.file == found.file
                     && batch.spared_at == Some(batch.position)
+                    && !self.is_one_word_against_another(found, batch)
                     && (range.start <= batch.position && batch.position + batch.size <= range.end)
             };
             Promise::BlameIsRight.forbid(specimen.batches.iter().find(is_blamed).map(|batch| {
@@ -55,6 +58,19 @@ impl Trial<'_> {
             }))?;
         }
         Ok(())
+    }
+
+    /// Where the checkpoint of the epochs is damaged, and differs from the log on only the first
+    /// or last batch of an epoch, either of the two can be the wrong one.
+    fn is_one_word_against_another(&self, found: &FileFinding, batch: &Original) -> bool {
+        let specimen = self.specimen;
+        let epoch = |batch| &specimen.before_and_after(batch).0[LEADER_EPOCH];
+        let mut peers = specimen.batches.iter().filter(|other| epoch(other) == epoch(batch));
+        let edges = [peers.next(), peers.next_back()];
+        found.finding.kind == FindingKind::Condition(Condition::WrongLeaderEpoch)
+            && !specimen.is_untouched(EPOCHS)
+            && found.finding.size == batch.size as u64
+            && edges.into_iter().flatten().any(|edge| edge.base_offset == batch.base_offset)
     }
 
     /// Compares `check` with what Kafka did at one start. At the first of the specimen's starts,

@@ -176,8 +176,10 @@ impl Specimen {
         let spared = Vec::from_iter(spared.flat_map(|batch| self.visible(batch)));
         let aborted = self.batches.iter().filter(|batch| batch.fate == Fate::Aborted);
         let aborted = BTreeSet::from_iter(aborted.flat_map(Original::served));
-        // A running broker throws at the end of the log if its last writes have vanished.
-        let may_end_in_error = start == Start::Running && self.told_end() < self.log_end;
+        // A running broker throws at the end of the log if its last bytes have vanished or moved up.
+        let has_moved = self.batches.last().is_some_and(Original::has_moved);
+        let may_end_in_error =
+            start == Start::Running && (self.told_end() < self.log_end || has_moved);
         let works = |offset: i64, reading: &Reading| {
             let mut got = reading.records.iter();
             let mut later = spared.iter().filter(|record| record.0 >= offset);

@@ -167,15 +167,21 @@ impl Original {
             marker: batch.marker().is_some(),
             fate: batch.fate,
             records: batch.records.iter().map(summary).collect(),
-            spared_at: in_place
-                .then_some(batch.position)
-                .or_else(|| memchr::memmem::find(now, &batch.bytes)),
+            // Damage moves bytes only towards the start. A later copy is a stray one.
+            spared_at: in_place.then_some(batch.position).or_else(|| {
+                memchr::memmem::find(now, &batch.bytes).filter(|&at| at < batch.position)
+            }),
         }
     }
 
     /// Whether a read_committed consumer may ever get its records.
     pub fn is_deliverable(&self) -> bool {
         !self.marker && matches!(self.fate, Fate::Plain | Fate::Committed)
+    }
+
+    /// Whether it was spared, but lies nearer the start of its file than it did.
+    pub fn has_moved(&self) -> bool {
+        self.spared_at.is_some_and(|at| at != self.position)
     }
 
     pub fn served(&self) -> impl Iterator<Item = Served> {

@@ -45,7 +45,7 @@ pub(super) fn problems(report: &partition::Report) -> impl Iterator<Item = &File
     report.findings.iter().filter(|found| found.finding.severity > Severity::Note)
 }
 
-pub(super) fn describe(FileFinding { file, finding }: &FileFinding) -> String {
+pub(super) fn describe(FileFinding { file, finding, .. }: &FileFinding) -> String {
     let detail = finding.detail.as_deref().unwrap_or_default();
     format!("{} at bytes {}..{} of {file}. {detail}", finding.id, finding.position, finding.end())
 }

@@ -10,7 +10,7 @@ use crate::cases::partition::Directory;
 pub enum Hidden {
     /// The broker had not stopped, and lost writes that no checkpoint or index yet knew of.
     UnrecordedTail,
-    /// Whole batches are gone where the cleaner has been, and no index names them.
+    /// Whole batches are gone from a compacted topic, and no index or snapshot misses them.
     CompactedBatches,
     /// An offset moved within a gap that the cleaner left, and no index names it.
     MovedInGap,
@@ -33,7 +33,9 @@ impl Hidden {
     }
 }
 
-const EPOCHS: &str = "leader-epoch-checkpoint";
+const V2_HEADER: usize = 61;
+pub(super) const EPOCHS: &str = "leader-epoch-checkpoint";
+const CLEANER: &str = "cleaner-offset-checkpoint";
 const LOG_START: &str = "log-start-offset-checkpoint";
 
 pub(super) fn number(bytes: &[u8]) -> i64 {
@@ -101,15 +103,52 @@ impl Specimen {
         if struck.is_empty() {
             return self.has_other_log_start().then_some(Hidden::LogStart);
         }
-        let compacted = struck.iter().all(|batch| self.is_compacted(batch));
-        if self.lost_unrecorded_tail(&struck) {
+        self.hides(&struck)
+    }
+
+    /// Whether no file shows that the batch is gone, whatever they show of other damage.
+    pub(super) fn is_gone_unseen(&self, batch: &Original) -> bool {
+        let in_its_file = Vec::from_iter(self.struck().filter(|other| other.file == batch.file));
+        let left = self.damaged.files.get(&batch.file).map_or(0, Vec::len);
+        let may_be_cut_out = left + batch.size <= self.sound.files[&batch.file].len();
+        self.hides(&in_its_file).is_some()
+            || (self.damage.len() > 1
+                && may_be_cut_out
+                && self.may_be_a_gap(batch)
+                && !self.is_indexed(&[batch]))
+    }
+
+    /// Whether a healthy log could have a gap in the batch's place. A follower copies the gaps
+    /// of its leader, so those can lie beyond the offset that its own cleaner has reached.
+    pub(super) fn may_be_a_gap(&self, batch: &Original) -> bool {
+        let is_last = batch.last_offset + 1 == self.log_end;
+        let may_be_compacted = self.cleaned_to.is_some() || !self.is_untouched(CLEANER);
+        self.is_compacted(batch) || (may_be_compacted && !is_last)
+    }
+
+    /// Whether the marker's transaction now looks open, though a producer snapshot is past it.
+    fn is_missed_by_a_snapshot(&self, marker: &Original) -> bool {
+        let left = self.batches.iter().filter(|it| it.spared_at.is_some());
+        let mut left = left.filter(|it| it.producer == marker.producer && marker.marker);
+        let snapshots = self.damaged.files.keys().filter(|name| name.ends_with(".snapshot"));
+        let mut snapshots = snapshots.filter(|name| self.is_untouched(name));
+        let next_marker = left.clone().find(|it| it.marker && it.base_offset > marker.base_offset);
+        let looks_open = marker.base_offset + 1..=next_marker.map_or(i64::MAX, |it| it.base_offset);
+        left.any(|it| it.transaction.is_some() && it.transaction == marker.transaction)
+            && snapshots.any(|name| named_offset(name).is_some_and(|at| looks_open.contains(&at)))
+    }
+
+    fn hides(&self, struck: &[&Original]) -> Option<Hidden> {
+        let compacted = struck.iter().all(|batch| self.may_be_a_gap(batch));
+        if self.lost_unrecorded_tail(struck) {
             Some(Hidden::UnrecordedTail)
-        } else if self.lost_oldest_segment(&struck) {
+        } else if self.lost_oldest_segment(struck) {
             Some(Hidden::OldestSegment)
-        } else if !compacted || self.is_indexed(&struck) {
+        } else if !compacted || self.is_indexed(struck) {
             None
         } else if struck.iter().all(|batch| self.holds_only_whole_batches(&batch.file)) {
-            Some(Hidden::CompactedBatches)
+            let is_missed = struck.iter().any(|batch| self.is_missed_by_a_snapshot(batch));
+            (!is_missed).then_some(Hidden::CompactedBatches)
         } else {
             struck.iter().all(|batch| self.moved_in_gap(batch)).then_some(Hidden::MovedInGap)
         }
@@ -129,7 +168,10 @@ impl Specimen {
         let first = struck[0];
         let is_cut_or_zeroed = |now: &Vec<u8>| {
             let written = now.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-            self.sound.files[&first.file].starts_with(&now[..written])
+            // No CRC can be checked on a batch that is short of bytes, so only its header counts.
+            let is_short = now.len() < first.position + first.size;
+            let checked = if is_short { written.min(first.position + V2_HEADER) } else { written };
+            self.sound.files[&first.file].starts_with(&now[..checked])
         };
         let now = self.damaged.files.get(&first.file);
         !self.damaged.is_stopped()
@@ -164,8 +206,7 @@ impl Specimen {
 
     /// Whether an index names one of the batches, or the old place of one that has moved.
     fn is_indexed(&self, struck: &[&Original]) -> bool {
-        let moved =
-            self.batches.iter().filter(|it| it.spared_at.is_some_and(|at| at != it.position));
+        let moved = self.batches.iter().filter(|batch| batch.has_moved());
         let moved: BTreeSet<_> = moved.map(|batch| batch.last_offset).collect();
         self.indexed().any(|(_, offset, position)| {
             struck.iter().any(|batch| batch.last_offset == offset)

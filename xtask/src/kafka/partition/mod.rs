@@ -6,6 +6,8 @@ mod written;
 
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -21,34 +23,44 @@ use totals::Totals;
 const DEFAULT_CASES: u64 = 1000;
 /// For each this many damaged partitions, Kafka also plays the life of a sound one.
 const CASES_PER_LIFE: u64 = 10;
+/// Shrinking is ten times slower where only Kafka can tell that a case fails.
+const MAX_TRIES_WITH_KAFKA: usize = 120;
 const SAVED: &str = "fuzz/artifacts/kafka";
+/// Each core gets a judge, up to this many, as each one is a JVM.
+const MAX_JUDGES: usize = 4;
 
 pub fn run(plan: &Plan) -> Result<bool> {
     let (started, mut kafka) = (Instant::now(), Kafka::start()?);
     let corpus_agrees = judge_corpus(&mut kafka, plan.record)?;
-    let (mut totals, mut done) = (Totals::default(), 0);
-    while !plan.is_over(started, done, DEFAULT_CASES) {
-        let seed = plan.seed.rotate_left(40) ^ done;
-        if done.is_multiple_of(CASES_PER_LIFE) && !written::agrees(kafka.judge(), seed)? {
-            return Ok(false);
+    let (totals, begun) = (Mutex::new(Totals::default()), AtomicU64::new(0));
+    let first_judge = Mutex::new(Some(kafka));
+    let judges = checkout::cores().min(MAX_JUDGES);
+    checkout::in_parallel(judges, &vec![(); judges], |()| {
+        let warm = first_judge.lock().expect("no judge panicked").take();
+        let mut kafka = warm.map_or_else(Kafka::start, Ok)?;
+        let numbers = std::iter::repeat_with(|| begun.fetch_add(1, Ordering::Relaxed));
+        for number in numbers.take_while(|&done| !plan.is_over(started, done, DEFAULT_CASES)) {
+            let seed = plan.seed.rotate_left(40) ^ number;
+            judge_seed(&mut kafka, seed, &totals).with_context(|| format!("at case {seed}"))?;
         }
-        let case = Damaged::from_seed(seed);
-        let specimen = Specimen::of(&case);
-        let hearing = kafka.hear(&specimen, Seeks::Advised)?;
-        for broken in totals.add(&specimen, &hearing) {
-            shrink_and_save(&mut kafka, case.clone(), broken, seed)?;
-        }
-        done += 1;
-    }
-    totals.print();
-    println!(
-        "partition: {done} damaged partitions at two starts each, and {} played by Kafka's log \
-         and cleaner; broken promises: {}, in {:.0?}",
-        done.div_ceil(CASES_PER_LIFE),
-        totals.broken(),
-        started.elapsed(),
-    );
+        Ok(())
+    })?;
+    let totals = totals.into_inner().expect("no judge panicked");
+    totals.print(started.elapsed());
     Ok(corpus_agrees && totals.are_right())
+}
+
+fn judge_seed(kafka: &mut Kafka, seed: u64, totals: &Mutex<Totals>) -> Result<()> {
+    let totals = || totals.lock().expect("no judge panicked");
+    if seed.is_multiple_of(CASES_PER_LIFE) && !totals().is_model_wrong() {
+        let agrees = written::agrees(kafka.judge(), seed)?;
+        totals().add_life(agrees);
+    }
+    let case = Damaged::from_seed(seed);
+    let specimen = Specimen::of(&case);
+    let hearing = kafka.hear(&specimen, Seeks::Advised)?;
+    let new = totals().add(&specimen, &hearing);
+    new.into_iter().try_for_each(|broken| shrink_and_save(kafka, case.clone(), broken, seed))
 }
 
 /// Also compares Kafka's verdicts with the recorded ones, or records them.
@@ -95,7 +107,8 @@ fn shrink_and_save(kafka: &mut Kafka, case: Damaged, broken: &Broken, seed: u64)
         }
         false => check_case(case).err().filter(is_same),
     };
-    let small = case.shrink(|case| again(case).is_some());
+    let mut tries = 0..if needs_kafka { MAX_TRIES_WITH_KAFKA } else { usize::MAX };
+    let small = case.shrink(|case| tries.next().is_some() && again(case).is_some());
     let text = format!("{}\nin the {small}\n", again(&small).as_ref().unwrap_or(broken));
     let folder = checkout::directory(SAVED)?.join(format!("partition-{:?}-{seed}", broken.promise));
     if folder.exists() {

@@ -1,6 +1,7 @@
 //! Sums up the hearings of generated partitions.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use batchfuzz::selftest::partition::{Broken, Hidden, Promise, Specimen};
 
@@ -15,6 +16,11 @@ const ENOUGH_FOR_A_SHARE: u64 = 10_000;
 #[derive(Default)]
 pub struct Totals {
     partitions: u64,
+    /// The sound partitions that Kafka's log and cleaner played, and those that the model got wrong.
+    lives: u64,
+    wrong_lives: u64,
+    /// The partitions that broke any promise.
+    failed: u64,
     counts: [u64; COUNTED.len()],
     hidden: BTreeMap<Hidden, u64>,
     /// By the kinds of damage in the case.
@@ -40,6 +46,7 @@ impl Totals {
     /// Gives the broken promises that are new enough to show.
     pub fn add<'a>(&mut self, specimen: &Specimen, hearing: &'a Hearing) -> Vec<&'a Broken> {
         self.partitions += 1;
+        self.failed += u64::from(!hearing.broken.is_empty());
         for (sum, (_, count)) in self.counts.iter_mut().zip(COUNTED) {
             *sum += count(hearing) as u64;
         }
@@ -57,17 +64,23 @@ impl Totals {
         hearing.broken.iter().filter(is_new).collect()
     }
 
-    pub fn broken(&self) -> u64 {
-        self.broken.values().flat_map(BTreeMap::values).sum()
+    pub fn add_life(&mut self, agrees: bool) {
+        self.lives += 1;
+        self.wrong_lives += u64::from(!agrees);
+    }
+
+    pub fn is_model_wrong(&self) -> bool {
+        self.wrong_lives > 0
     }
 
     /// Whether every promise was kept, and less than 1% of the damage was hidden.
     pub fn are_right(&self) -> bool {
         let hides_little = self.hidden.values().sum::<u64>() * 100 < self.partitions;
-        self.broken() == 0 && (hides_little || self.partitions < ENOUGH_FOR_A_SHARE)
+        self.failed + self.wrong_lives == 0
+            && (hides_little || self.partitions < ENOUGH_FOR_A_SHARE)
     }
 
-    pub fn print(&self) {
+    pub fn print(&self, took: Duration) {
         let counts =
             COUNTED.iter().zip(self.counts).map(|(it, sum)| vec![it.0.into(), sum.to_string()]);
         println!("{}\n", table(&["What", "Count"], counts));
@@ -82,5 +95,10 @@ impl Totals {
                 Vec::from_iter(by_kinds.iter().map(|(kinds, count)| format!("{kinds} {count}")));
             println!("{promise:?} is broken by: {}\n", kinds.join(", "));
         }
+        let Self { partitions, failed, lives, wrong_lives, .. } = self;
+        println!(
+            "partition: {failed} of {partitions} damaged partitions break a promise, and the model \
+             gets {wrong_lives} of {lives} sound ones wrong, in {took:.0?}"
+        );
     }
 }
