@@ -251,6 +251,7 @@ fn exported_vectors_are_requests_with_their_replies() {
     let grade = |name: &str| {
         &vectors.iter().find(|vector| vector["name"] == format!("fetch/v1/gzip/{name}")).unwrap()["grade"]
     };
-    let grades = ["valid/wrapper-offset-zero", "crc-wrong/0", "inner-crc-wrong/0"].map(grade);
-    assert_eq!(grades, ["well-formed", "tolerated", "malformed"]);
+    let grades =
+        ["valid/one-record", "valid/wrapper-offset-zero", "crc-wrong/0", "inner-crc-wrong/0"];
+    assert_eq!(grades.map(grade), ["well-formed", "tolerated", "tolerated", "malformed"]);
 }

@@ -69,12 +69,14 @@ fn a_wrapper_at_offset_zero_is_a_difference_alone_and_nothing_among_other_batche
     let drops_repeats = |log: &[u8]| {
         let verdict = kafka(log);
         let mut reply = Reply::from(verdict.clone());
-        if verdict.unserved.is_some() && verdict.quirks.is_empty() {
+        let is_at_zero = verdict.unserved.is_some_and(|one| one.name() == "wrapper-offset-zero");
+        if is_at_zero && verdict.quirks.is_empty() {
             reply.records.pop();
         }
         reply
     };
-    let report = conform::run(&mut Reads(drops_repeats), &Options { cases: 1500, ..only("/") });
+    let report =
+        conform::run(&mut Reads(drops_repeats), &Options { cases: 1500, ..only("generated/") });
     assert_eq!(levels(&report), [Level::Difference], "{report}");
     assert_eq!(kafka(&report.findings[0].data).records.len(), 1);
 }

@@ -37,22 +37,17 @@ fn kafka(log: &[u8]) -> Verdict {
     Verdict::of(&mut Decoder::new(), Entry::Fetch, log)
 }
 
-fn run(subject: &mut Planted) -> Report {
-    conform::run(subject, &Options { cases: 1000, ..Options::default() })
-}
-
 fn names(report: &Report) -> Vec<String> {
     report.findings.iter().map(|finding| finding.name.to_string()).collect()
 }
 
-#[test]
-fn each_planted_bug_is_one_small_finding() {
+/// `options` gives those for a bug from its findings.
+fn assert_each_planted_bug_is_one_small_finding(options: fn(&str) -> Options) {
     let mut wrong = Vec::new();
     for &(bug, name, most_records) in BUGS {
-        let report = run(&mut planted(bug));
-        let records =
-            |data| batchfuzz::Verdict::of(&mut Decoder::new(), Entry::Fetch, data).records.len();
-        if names(&report).join(" ") != name || records(&report.findings[0].data) > most_records {
+        let report = conform::run(&mut planted(bug), &options(name));
+        let is_small = || kafka(&report.findings[0].data).records.len() <= most_records;
+        if names(&report).join(" ") != name || !is_small() {
             wrong.push(format!("{name}: {:?}", names(&report)));
         }
     }
@@ -60,20 +55,44 @@ fn each_planted_bug_is_one_small_finding() {
 }
 
 #[test]
+fn each_planted_bug_is_one_small_finding_among_the_valid_logs_of_its_format() {
+    assert_each_planted_bug_is_one_small_finding(|name| {
+        let format = name.split(['/', '+']).nth(1).unwrap();
+        only(&format!("{}/valid/", format.replace('-', "/")))
+    });
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn each_planted_bug_is_one_small_finding_in_a_default_run() {
+    assert_each_planted_bug_is_one_small_finding(|_| Options::default());
+}
+
+#[test]
 fn a_missing_check_and_a_refused_cut_are_one_finding_each() {
+    let found = |mut subject: Planted, filter| names(&conform::run(&mut subject, &only(filter)));
     let forgiving = |forgives| Planted { forgives, ..planted(|_| {}) };
     assert_eq!(
-        names(&run(&mut forgiving(|error| error.id() == ErrorId::NegativeCount))),
-        ["accepts/v2-none/negative-count"]
+        found(forgiving(|error| error.id() == ErrorId::NegativeCount), "/count-"),
+        ["stalls/v2-none/negative-count"]
     );
     assert_eq!(
-        names(&run(&mut forgiving(|error| error.id() == ErrorId::WrapperOffsetTooSmall))),
-        ["accepts/v1-gzip/wrapper-offset-too-small"]
+        found(forgiving(|error| error.id() == ErrorId::WrapperOffsetTooSmall), "/wrapper-"),
+        ["stalls/v1-gzip/wrapper-offset-too-small"]
     );
     assert_eq!(
-        names(&run(&mut Planted { refuses_cut: true, ..planted(|_| {}) })),
+        found(Planted { refuses_cut: true, ..planted(|_| {}) }, "/cut-"),
         ["refuses/v2-none/cut+several-batches"]
     );
+}
+
+#[test]
+fn only_a_timed_run_has_the_slow_cases() {
+    let passed = |time| {
+        let options = Options { time, ..only("lz4/valid/inflates-past-64-mib") };
+        conform::run(&mut Decoder::new(), &options).total.passed
+    };
+    assert_eq!([None, Some(std::time::Duration::ZERO)].map(passed), [0, 1]);
 }
 
 #[test]
@@ -100,7 +119,7 @@ fn what_a_decoder_does_not_declare_is_skipped_and_counted() {
         control_records: ControlRecords::Hidden,
         ..Greeting::new("modest")
     };
-    let report = run(&mut subject);
+    let report = conform::run(&mut subject, &Options { cases: 1000, ..Options::default() });
     assert!(report.passed(), "{report}");
     assert_eq!(report.formats["v2-zstd"].passed, 0);
     assert!(report.formats["v2-zstd"].skipped > 100 && report.formats["v2-gzip"].passed > 100);
@@ -110,7 +129,7 @@ fn what_a_decoder_does_not_declare_is_skipped_and_counted() {
 fn a_greeting_with_no_format_is_an_error_and_no_panic() {
     let greeting = Greeting { magics: vec![], ..Greeting::new("none") };
     let mut subject = Planted { greeting, ..planted(|_| {}) };
-    let report = run(&mut subject);
+    let report = conform::run(&mut subject, &Options::default());
     assert!(!report.passed() && report.incomplete.unwrap().contains("nothing to test"));
     assert_eq!(conform::Differential::new(subject, "").err(), Some(conform::SetupError::NoFormat));
 }

@@ -84,7 +84,7 @@ pub fn each(read: &mut Read<'_>, edit: impl Fn(&mut Record, &BatchHeader, usize)
 }
 
 pub fn refuse_if(read: &mut Read<'_>, test: impl Fn(&Read<'_>) -> bool) {
-    read.refusal = test(read).then_some("planted");
+    read.refusal = read.refusal.or(test(read).then_some("planted"));
 }
 
 fn is_wrapper(read: &Read<'_>, magic: i8) -> bool {

@@ -150,31 +150,63 @@ fn patch(sending: &mut Sending, at: usize, bytes: &[u8]) {
 /// Each bug, a few of the default cases that show it, and its finding. Real producers have shipped
 /// the first three.
 const BUGS: &[(Bug, &str, &str)] = &[
-    (|s| patch(s, 23, &[0; 4]), "none/plain/three-records", ""),
-    (|s| patch(s, 35, &[0xff; 8]), "none/plain/three-records", ""),
+    (
+        |s| patch(s, 23, &[0; 4]),
+        "none/plain/three-records",
+        "count-mismatch/v2-none/several-records",
+    ),
+    (|s| patch(s, 35, &[0xff; 8]), "none/plain/three-records", "max-timestamp-rewritten/v2-none"),
     (
         |s| identity(s, |one| one.sequence = one.sequence.wrapping_add(i32::MAX - 1)),
         "none/idempotent/two-requests",
-        "",
+        "negative-sequence/v2-none/idempotent+several-records+several-requests",
     ),
-    (|s| patch(s, 7, &[5]), "none/plain/one-record", ""),
-    (|s| s.has_right_crc = s.batch.packing.codec != Codec::Lz4, "lz4/plain/one-record", ""),
+    (|s| patch(s, 7, &[5]), "none/plain/one-record", "base-offset-nonzero/v2-none"),
+    (
+        |s| s.has_right_crc = s.batch.packing.codec != Codec::Lz4,
+        "lz4/plain/one-record",
+        "append-crc/v2-lz4",
+    ),
     (
         |s| patch(s, 35, &s.batch.records.last().unwrap().timestamp.to_be_bytes()),
         "none/plain/falling-timestamps",
-        "",
+        "max-timestamp-rewritten/v2-none/several-records+timestamps-out-of-order",
     ),
-    (|s| s.batch.append_time = Some(s.batch.records[0].timestamp), "none/plain/one-record", ""),
-    (|s| s.batch.leader_epoch = 9, "none/plain/one-record", ""),
-    (|s| s.batch.packing.codec = Codec::None, "zstd/plain/compressible", ""),
-    (|s| each(s, |one| _ = one.value.get_or_insert_default()), "none/plain/null-value", ""),
-    (|s| each(s, |one| _ = one.key.take_if(|key| key.is_empty())), "none/plain/empty-key", ""),
-    (|s| each(s, |one| one.headers.dedup_by(|a, b| a.0 == b.0)), "none/plain/repeated-h", ""),
-    (|s| each(s, |one| one.headers.sort()), "none/plain/headers", ""),
+    (
+        |s| s.batch.append_time = Some(s.batch.records[0].timestamp),
+        "none/plain/one-record",
+        "append-time-claimed/v2-none",
+    ),
+    (|s| s.batch.leader_epoch = 9, "none/plain/one-record", "wrong-leader-epoch/v2-none"),
+    (
+        |s| s.batch.packing.codec = Codec::None,
+        "zstd/plain/compressible",
+        "wrong-codec/v2-gzip/large",
+    ),
+    (
+        |s| each(s, |one| _ = one.value.get_or_insert_default()),
+        "none/plain/null-value",
+        "wrong-value/v2-none/null",
+    ),
+    (
+        |s| each(s, |one| _ = one.key.take_if(|key| key.is_empty())),
+        "none/plain/empty-key",
+        "wrong-key/v2-none/empty",
+    ),
+    (
+        |s| each(s, |one| one.headers.dedup_by(|a, b| a.0 == b.0)),
+        "none/plain/repeated-h",
+        "wrong-header-count/v2-none/headers+repeated-header-key",
+    ),
+    (
+        |s| each(s, |one| one.headers.sort()),
+        "none/plain/headers",
+        "wrong-header-key/v2-none/headers",
+    ),
     (
         |s| each(s, |one| one.headers.iter_mut().for_each(|h| h.0 = h.0.replace('\u{e9}', "?"))),
         "none/plain/latin-header-key",
-        "",
+        "wrong-header-key/v2-none/headers+non-ascii-header-key",
     ),
     (
         |s| {
@@ -182,17 +214,45 @@ const BUGS: &[(Bug, &str, &str)] = &[
             each(s, |one| one.timestamp = (base + i64::from((one.timestamp - base) as i32)).max(0));
         },
         "none/plain/timestamp-delta/2147483648",
-        "",
+        "wrong-timestamp/v2-none/late-timestamp+several-records",
     ),
-    (|s| s.batch.records.sort_by_key(|one| one.timestamp), "none/plain/falling-timestamps", ""),
-    (|s| s.batch.records.dedup(), "none/plain/same-record-thrice", ""),
-    (|s| s.batch.records.truncate(64), "none/plain/65-records", ""),
-    (|s| s.partition = 0, "none/plain/one-record", ""),
-    (|s| s.advance = 1, "none/idempotent/two-requests", ""),
-    (|s| s.advance = 0, "none/idempotent/two-requests", ""),
-    (|s| s.batch.producer = None, "none/idempotent/one-record", ""),
-    (|s| identity(s, |one| one.id = i64::from(one.id as i32)), "none/idempotent/one-record", ""),
-    (|s| identity(s, |one| one.transactional = true), "none/idempotent/one-record", ""),
+    (
+        |s| s.batch.records.sort_by_key(|one| one.timestamp),
+        "none/plain/falling-timestamps",
+        "reorders/v2-none/several-records+timestamps-out-of-order",
+    ),
+    (|s| s.batch.records.dedup(), "none/plain/same-record-thrice", "drops/v2-none/several-records"),
+    (
+        |s| s.batch.records.truncate(64),
+        "none/plain/65-records",
+        "drops/v2-none/many-records+several-records",
+    ),
+    (|s| s.partition = 0, "none/plain/one-record", "wrong-partition/v2-none"),
+    (
+        |s| s.advance = 1,
+        "none/idempotent/two-requests",
+        "sequence-gap/v2-none/idempotent+several-records+several-requests",
+    ),
+    (
+        |s| s.advance = 0,
+        "none/idempotent/two-requests",
+        "drops/v2-none/idempotent+several-records+several-requests",
+    ),
+    (
+        |s| s.batch.producer = None,
+        "none/idempotent/one-record",
+        "wrong-producer-id/v2-none/idempotent",
+    ),
+    (
+        |s| identity(s, |one| one.id = i64::from(one.id as i32)),
+        "none/idempotent/one-record",
+        "wrong-producer-id/v2-none/idempotent",
+    ),
+    (
+        |s| identity(s, |one| one.transactional = true),
+        "none/idempotent/one-record",
+        "transaction-unnamed/v2-none/idempotent",
+    ),
     (
         |s| {
             let again = if s.is_retry { s.advance } else { 0 };
@@ -200,11 +260,15 @@ const BUGS: &[(Bug, &str, &str)] = &[
             s.advance += again;
         },
         "none/idempotent/retry-of-stored-batch/7/at-first",
-        "",
+        "repeats/v2-none/idempotent+retry-of-stored-batch",
     ),
-    (|s| s.on_error = OnError::KeepsQuiet, "none/plain/retry/19/at-first", ""),
-    (|s| s.on_error = OnError::GivesUp, "none/plain/retry/19/at-first", ""),
-    (|s| assert!(s.batch.records.iter().all(|one| one.key.is_some())), "none/plain/null-key", ""),
+    (|s| s.on_error = OnError::KeepsQuiet, "none/plain/retry/19/at-first", "drops/v2-none/retry"),
+    (|s| s.on_error = OnError::GivesUp, "none/plain/retry/19/at-first", "gives-up/v2-none/retry"),
+    (
+        |s| assert!(s.batch.records.iter().all(|one| one.key.is_some())),
+        "none/plain/null-key",
+        "crashes/v2-none/null",
+    ),
 ];
 
 #[test]

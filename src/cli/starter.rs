@@ -1,4 +1,4 @@
-//! `batchfuzz starter`: a consumer program to put one's own client into.
+//! `batchfuzz starter`: a consumer or producer program to put one's own client into.
 
 use std::io::{self, Write};
 
@@ -9,6 +9,9 @@ pub struct Args {
     /// The program's language. Its first lines say how to build and run it
     #[arg(value_enum, ignore_case = true)]
     language: Language,
+    /// Print a producer program, and not a consumer
+    #[arg(long)]
+    producer: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -17,7 +20,7 @@ enum Language {
     Python,
     /// On franz-go
     Go,
-    /// On Kafka's own KafkaConsumer. Save it as ConsumerProgram.java
+    /// On Kafka's own client. Save it as ConsumerProgram.java or ProducerProgram.java
     Java,
     /// On KafkaJS
     Javascript,
@@ -27,13 +30,25 @@ enum Language {
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     // The project grades these very files.
-    let program = match args.language {
-        Language::Python => include_str!("starters/consumer.py"),
-        Language::Go => include_str!("starters/consumer.go"),
-        Language::Java => include_str!("starters/ConsumerProgram.java"),
-        Language::Javascript => include_str!("starters/consumer.js"),
-        Language::Rust => include_str!("starters/consumer.rs"),
+    let [consumer, producer] = match args.language {
+        Language::Python => {
+            [include_str!("starters/consumer.py"), include_str!("starters/producer.py")]
+        }
+        Language::Go => {
+            [include_str!("starters/consumer.go"), include_str!("starters/producer.go")]
+        }
+        Language::Java => [
+            include_str!("starters/ConsumerProgram.java"),
+            include_str!("starters/ProducerProgram.java"),
+        ],
+        Language::Javascript => {
+            [include_str!("starters/consumer.js"), include_str!("starters/producer.js")]
+        }
+        Language::Rust => {
+            [include_str!("starters/consumer.rs"), include_str!("starters/producer.rs")]
+        }
     };
+    let program = if args.producer { producer } else { consumer };
     io::stdout().write_all(program.as_bytes())?;
     Ok(Status::Clean)
 }

@@ -231,7 +231,7 @@ pub fn topics(features: &Features) -> Vec<&'static str> {
         &[SEVERAL_BATCHES, NONZERO_OFFSET, "several-records", "mixed-magic", "headers", "producer"];
     let topic = |&name: &&'static str| match name {
         "empty-header-value" => Some("empty"),
-        "compressed-empty-batch" => None,
+        "compressed-empty-batch" | "timestamps-out-of-order" => None,
         _ => (!INCIDENTAL.contains(&name)).then_some(name),
     };
     features.keys().filter_map(topic).collect()

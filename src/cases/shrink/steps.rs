@@ -160,7 +160,7 @@ pub fn for_batch(batch: &Batch) -> Vec<Edit<Batch>> {
     steps
 }
 
-fn ordinary_record() -> Record {
+pub fn ordinary_record() -> Record {
     Record { timestamp: PLAIN_TIME, ..Record::new("a", "a") }
 }
 

@@ -118,12 +118,14 @@ fn compare(greeting: &Greeting, trial: &Trial, reading: &Reading) -> Vec<Failure
 /// Whether all that was given past the `due` records are whole ones from a batch that is cut short.
 fn reads_into_cut(greeting: &Greeting, trial: &Trial, due: usize, given: &[Record]) -> bool {
     let Some(meant) = (given.len() > due).then(|| trial.as_meant()).flatten() else { return false };
-    let meant = visible(greeting, &meant);
     let sizes = |record: &Record| {
         let size = |bytes: &Option<Vec<u8>>| bytes.as_ref().map_or(0, Vec::len);
         (record.offset, size(&record.key), size(&record.value), record.headers.len())
     };
-    meant.iter().take(given.len()).map(sizes).eq(given.iter().map(sizes))
+    let starts =
+        |all: &[Record]| all.iter().take(given.len()).map(sizes).eq(given.iter().map(sizes));
+    // One that hands out markers shows that in whole batches.
+    starts(&visible(greeting, &meant)) || starts(&meant)
 }
 
 fn in_next_offset(

@@ -6,7 +6,7 @@ use crate::cases::case::Case;
 use crate::conform::failure::{Failure, Level, Symptom};
 use crate::conform::protocol::{ControlRecords, Greeting, Reply};
 use crate::conform::{features, records};
-use crate::kafka::catalogue::{Codec, ErrorId};
+use crate::kafka::catalogue::{Codec, Entry, ErrorId};
 use crate::kafka::decode::head::v2;
 use crate::kafka::decode::{Error, Head, frame};
 use crate::kafka::text::counted;
@@ -73,7 +73,8 @@ fn offsets_repeat(trial: &Trial) -> bool {
 /// How many records Kafka would find after the bad batch, if it can be told where that ends.
 fn records_behind(trial: &Trial, error: &Error) -> Option<usize> {
     let bytes = &trial.bytes[error.batch_position..];
-    let rest = &bytes[frame::next_size(trial.entry, bytes, bytes.len()).ok()??..];
+    // A segment's framing is the same but for the magic, which may be what is wrong.
+    let rest = &bytes[frame::next_size(Entry::Segment, bytes, bytes.len()).ok()??..];
     Some(features::with_decoder(|decoder| Verdict::of(decoder, trial.entry, rest)).records.len())
 }
 

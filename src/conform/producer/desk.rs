@@ -64,6 +64,8 @@ pub struct Arrived {
     /// The refusal of a batch that may only have overtaken one that met the mishap.
     pub gap: Option<Failure>,
     pub met_mishap: bool,
+    /// The first record of the batch that met the mishap, until that batch is sent again.
+    pub unretried: Option<Record>,
     /// Whether it wrote to another partition or topic.
     pub strayed: bool,
     /// Whether it asked for no acknowledgement.
@@ -179,6 +181,7 @@ impl State {
         faults.extend(header::check(&appended, &review, &records, &open.round));
         open.arrived.note(faults, batch);
         open.arrived.is_partial |= review.consumer_error.is_some();
+        open.arrived.unretried.take_if(|failed| records.first() == Some(failed));
         let mishap = open.meet_mishap(&records);
         if mishap.is_none_or(Mishap::stores) {
             *leader = after;
@@ -196,7 +199,7 @@ impl Open {
         let is_last = self.arrived.records.len() + records.len() >= self.round.records.len();
         let is_due = !self.arrived.met_mishap && (is_last || !self.round.is_late);
         let mishap = self.round.mishap.filter(|_| is_due)?;
-        self.arrived.met_mishap = true;
+        (self.arrived.met_mishap, self.arrived.unretried) = (true, records.first().cloned());
         if self.idempotent && !mishap.stores() {
             self.outage = Some((records.first().cloned(), MAX_BEHIND));
         }

@@ -106,7 +106,9 @@ pub fn check(
         review.hazards.iter().map(|&one| of_hazard(one, appended, review)).collect();
     let is_misnumbered = review.hazards.contains(&Hazard::OffsetsMisnumbered);
     let follows = |quirk: &Quirk| is_misnumbered && quirk.facts().effect == Effect::Misleading;
-    failures.extend(review.quirks.iter().filter(|quirk| !follows(quirk)).map(of_quirk));
+    // Kafka's producer sends an empty header key too. One that was not asked for is a wrong key.
+    let is_fault = |quirk: &Quirk| !follows(quirk) && *quirk != Quirk::OddHeaderKey;
+    failures.extend(review.quirks.iter().filter(is_fault).map(of_quirk));
 
     let is_run = |value: &[u8]| {
         value.len() >= COMPRESSIBLE_RUN && value.iter().all(|&byte| byte == value[0])

@@ -67,7 +67,7 @@ fn of_round(round: &Round, idempotent: bool, reply: &Reply, arrived: &Arrived) -
         return match (&arrived.gap, mishap) {
             (Some(gap), _) => gap.clone().into(),
             (_, Some(Mishap::Rejected)) => Judgement::default(),
-            (_, Some(_)) => {
+            (_, Some(_)) if arrived.unretried.is_some() => {
                 Failure::new(GIVES_UP, "a retry, and no error", &error).saying(GIVES_UP.name).into()
             }
             _ if round.records.iter().any(|record| size(record) > LARGE_RECORD) => {

@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError;
 use serde::{Deserialize, Serialize};
 
 use crate::cases::model::{Batch, Log, Record};
-use crate::cases::shrink::steps::{Edit, for_list, for_record};
+use crate::cases::shrink::steps::{Edit, for_list, for_record, ordinary_record};
 use crate::conform::features;
 use crate::conform::role::{Features, Format};
 use crate::kafka::catalogue::{Codec, Entry};
@@ -150,13 +150,14 @@ impl Round {
     }
 
     fn edits(&self) -> Vec<Edit<Self>> {
-        let own: [fn(&mut Self); 6] = [
+        let own: [fn(&mut Self); 7] = [
             |round| round.mishap = None,
             |round| round.mishap = round.mishap.and(Some(Mishap::TooFewReplicas)),
             |round| round.is_late = false,
             |round| round.elsewhere = false,
             |round| round.codec = Codec::None,
             |round| round.codec = round.codec.min(Codec::Gzip),
+            |round| round.records.fill(ordinary_record()),
         ];
         let own = own.into_iter().map(|edit| Box::new(edit) as Edit<Self>);
         own.chain(for_list(&self.records, |round: &mut Self| &mut round.records, for_record))

@@ -53,6 +53,7 @@ const OF_ONE_RECORD: &[Variation<Record>] = &[
     ("earliest-timestamp", |record| record.timestamp = NOW - 500),
     ("latest-timestamp", |record| record.timestamp = NOW + 500),
     ("timestamp-zero", |record| record.timestamp = 0),
+    ("timestamp-of-three-digits", |record| record.timestamp = 999),
     ("timestamp-one", |record| record.timestamp = 1),
     ("far-future", |record| record.timestamp = LATEST),
 ];
@@ -190,7 +191,7 @@ impl Suite {
     fn add_long_rounds(&mut self) {
         let counts: &[usize] = match (self.codec, self.idempotent) {
             (Codec::None, false) => &COUNTS,
-            (Codec::None, true) => &[129, 257, 32_769, 65_537],
+            (Codec::None, true) => &[129, 257],
             _ => &[129, 1025],
         };
         for &count in counts {
@@ -199,6 +200,11 @@ impl Suite {
                 one.rounds[0] = round;
                 and_then(one, |_| {});
             });
+        }
+        if (self.codec, self.idempotent) == (Codec::None, true) {
+            // Some clients take quadratic time over one request, so this is many.
+            let round = Round::ordinary(self.codec, 1024);
+            self.add("sequence-past-16-bits", |one| one.rounds = vec![round; 66]);
         }
         self.add("many-large-records", |one| one.rounds[0] = large_round(one.rounds[0].codec));
     }

@@ -11,7 +11,7 @@ use super::manifest::Client;
 use crate::checkout::table;
 
 /// How many findings of one program are listed.
-const MAX_LISTED: usize = 5;
+const MAX_LISTED: usize = 3;
 /// How much of what was expected, or of what a program did, a line holds.
 const MAX_QUOTED: usize = 70;
 
@@ -38,7 +38,8 @@ pub fn page(clients: &[Client], reports: &[Report]) -> Result<String> {
             write_worst(&mut worst, client, report)?;
         }
     }
-    Ok(format!("{page}\n## The worst findings\n{worst}"))
+    let brokers = "[Test your broker](test-your-broker.md) grades Kafka and other brokers.";
+    Ok(format!("{page}\n## Brokers\n\n{brokers}\n\n## The worst findings\n{worst}"))
 }
 
 fn row(report: &Report) -> Vec<String> {
@@ -59,7 +60,10 @@ fn write_worst(page: &mut String, client: &Client, report: &Report) -> Result<()
     for finding @ Finding { name, level, grade, expected, .. } in findings.iter().take(MAX_LISTED) {
         let expected = quoted(expected.split(';').next().unwrap_or_default());
         let actual = quoted(finding.gist());
-        writeln!(page, "- **{level}** `{name}` ({grade}): {actual}, for {expected}")?;
+        // A reason that starts otherwise is not the one that an update writes, and says more.
+        let reason = finding.known.clone().filter(|reason| !reason.starts_with("expected "));
+        let reason = reason.unwrap_or(format!("{actual}, for {expected}"));
+        writeln!(page, "- **{level}** `{name}` ({grade}): {reason}")?;
     }
     if findings.len() > MAX_LISTED {
         writeln!(page, "- and {} more", findings.len() - MAX_LISTED)?;

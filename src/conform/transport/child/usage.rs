@@ -1,37 +1,57 @@
 //! What child processes take of the machine. All waiting threads share one look at it.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 /// How old a look at the processes may be.
 pub const PERIOD: Duration = Duration::from_millis(50);
 
+/// How often all processes of the machine are looked at, to find new descendants. That is costly.
+const SEARCH_PERIOD: Duration = Duration::from_millis(400);
+
+#[derive(Default)]
 struct Look {
     system: System,
     taken: Option<Instant>,
+    searched: Option<Instant>,
 }
 
-fn look() -> MutexGuard<'static, Look> {
-    static LOOK: LazyLock<Mutex<Look>> =
-        LazyLock::new(|| Mutex::new(Look { system: System::new(), taken: None }));
-    let mut look = LOOK.lock().unwrap_or_else(PoisonError::into_inner);
-    if look.taken.is_none_or(|taken| taken.elapsed() >= PERIOD) {
+impl Look {
+    fn refresh(&mut self, leader: Pid) {
+        let is_older = |time: Option<Instant>, age| time.is_none_or(|time| time.elapsed() >= age);
         let wanted = ProcessRefreshKind::nothing().with_memory().with_cpu().without_tasks();
-        look.system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        look.taken = Some(Instant::now());
+        // A look is as old as its start. Before its exec, a child shows our own memory.
+        let started = Some(Instant::now());
+        if is_older(self.searched, SEARCH_PERIOD) {
+            self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+            self.searched = Some(Instant::now());
+        } else if is_older(self.taken, PERIOD) {
+            let ours = self.family(Pid::from_u32(std::process::id())).map(Process::pid);
+            let pids: Vec<_> = ours.filter(|&pid| pid != leader).chain([leader]).collect();
+            self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, wanted);
+        } else {
+            return;
+        }
+        self.taken = started;
     }
-    look
+
+    /// A process and its descendants.
+    fn family(&self, leader: Pid) -> impl Iterator<Item = &Process> {
+        let lineage =
+            |pid| std::iter::successors(Some(pid), |&pid| self.system.process(pid)?.parent());
+        let is_kin = move |one: &&Process| lineage(one.pid()).take(64).any(|pid| pid == leader);
+        self.system.processes().values().filter(is_kin)
+    }
 }
 
 /// The sum of `measure` over a process and its descendants.
 fn of_family(leader: u32, measure: fn(&Process) -> u64) -> u64 {
-    let system = &look().system;
-    let lineage =
-        |pid| std::iter::successors(Some(pid), |&pid| system.process(pid)?.parent()).take(64);
-    let is_kin = |&(&pid, _): &(&Pid, _)| lineage(pid).any(|pid| pid.as_u32() == leader);
-    system.processes().iter().filter(is_kin).map(|(_, process)| measure(process)).sum()
+    static LOOK: LazyLock<Mutex<Look>> = LazyLock::new(Mutex::default);
+    let mut look = LOOK.lock().unwrap_or_else(PoisonError::into_inner);
+    look.refresh(Pid::from_u32(leader));
+    look.family(Pid::from_u32(leader)).map(measure).sum()
 }
 
 /// The resident bytes of a process and its descendants.
@@ -66,9 +86,14 @@ impl Headroom {
         self.machine.refresh_cpu_usage();
         self.machine.refresh_memory();
         let idle = 1.0 - self.machine.global_cpu_usage() / 100.0;
+        // A program that waits for a core takes as little as one that sleeps.
+        let runnable =
+            of_family(std::process::id(), |one| (one.status() == ProcessStatus::Run).into());
+        let is_asleep = used.is_some_and(|used| share(used) < ASLEEP);
         let wanted = match () {
-            () if idle > 0.5 || used.is_some_and(|used| share(used) < ASLEEP) => running,
-            () if idle > 0.15 => running.div_ceil(4),
+            () if runnable >= self.machine.cpus().len().max(2) as u64 => 0,
+            () if idle > 0.5 => running,
+            () if idle > 0.15 || is_asleep => running.div_ceil(4),
             () => 0,
         };
         let each = resident_bytes(std::process::id()) / running as u64;

@@ -1,0 +1,1 @@
+../../sarama/producer/protocol.go

@@ -1,0 +1,1 @@
+../../src/cli/starters/producer.py
