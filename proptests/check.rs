@@ -255,7 +255,7 @@ fn ends_of_files_are_told_from_corruption() {
     assert_eq!(ids(&with_size(&batches[0], 1000)), ["size-past-end"]);
     assert_eq!(ids(&whole[..50]), ["only-a-cut-batch"]);
     assert_eq!(ids(&with_size(&batches[0][..70], 5)), ["file-size-below-minimum"]);
-    assert_eq!(ids(&[&whole[..], &[0, 0, 2].repeat(99)].concat()), ["size-past-end"], "legacy");
+    assert_eq!(ids(&[&whole[..], &[0, 0, 2].repeat(999)].concat()), ["size-past-end"], "legacy");
     assert_eq!(ids(b""), ["empty-file"]);
     assert_eq!(ids(b"hello"), ["not-a-log"]);
     assert_eq!(ids(&b"plain text\n".repeat(50)), ["not-a-log"]);

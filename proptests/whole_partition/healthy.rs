@@ -17,12 +17,18 @@ fn a_generated_partition_has_no_finding_and_is_copied_as_it_is() {
 
 #[test]
 fn a_partition_that_was_brought_without_its_log_directory_is_as_sound() {
+    let mut doubted = 0;
     for seed in 0..300 {
         let case = Damaged::from_seed(seed);
         let mut partition = in_memory(case.partition.build().directory(case.stop));
         partition.log_dir.clear();
-        assert_eq!(problems(&partition), [""; 0], "seed {seed}");
+        // If the cleaner has taken only the end of a segment, nothing left tells that from a cut.
+        let mut options = partition::Options::default();
+        options.compacted = case.partition.build().cleaned_to.is_some();
+        assert!(partition::check(&partition, &options).unwrap().is_sound(), "seed {seed}");
+        doubted += usize::from(!checked(&partition).is_sound());
     }
+    assert!(doubted <= 3, "{doubted} partitions need to be called compacted");
 }
 
 #[test]

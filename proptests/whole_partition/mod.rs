@@ -7,6 +7,7 @@ mod damage;
 mod healthy;
 mod shared;
 mod transactions;
+mod witnesses;
 
 use std::collections::BTreeMap;
 use std::fs;

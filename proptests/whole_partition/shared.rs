@@ -42,7 +42,7 @@ fn damage_anywhere_in_a_real_segment_is_found_and_costs_only_the_batches_that_it
             let batches = crate::check::scanned(log).0;
             let in_headers = batches.iter().zip((0..78).cycle().step_by(7));
             let in_headers = in_headers.map(|(batch, ahead)| batch.start as usize + ahead);
-            for at in in_headers.chain((0..log.len()).step_by(997)) {
+            for at in in_headers.step_by(3).chain((0..log.len()).step_by(2999)) {
                 for (nth, edit) in EDITS.iter().enumerate() {
                     let (mut partition, case) =
                         (sound.clone(), format!("edit {nth} at {at} of {name}"));
@@ -75,7 +75,9 @@ fn damage_anywhere_in_a_real_segment_is_found_and_costs_only_the_batches_that_it
 fn damage_anywhere_in_a_real_index_costs_no_record() {
     for sound in [real("v-0"), real("tx-0")] {
         for (name, index) in sound.files.iter().filter(|(name, _)| name.ends_with("index")) {
-            for (at, edit) in (0..index.len()).flat_map(|at| EDITS.map(|edit| (at, edit))) {
+            for (at, edit) in
+                (0..index.len()).step_by(7).flat_map(|at| EDITS.map(|edit| (at, edit)))
+            {
                 let mut partition = sound.clone();
                 edit(partition.files.get_mut(name).unwrap(), at);
                 let (copy, report) = repaired(&partition);

@@ -43,7 +43,8 @@ pub fn run(args: &Args, limit: usize) -> anyhow::Result<Status> {
         let is_side_file = FileRole::of(&listing::file_name(path)) == FileRole::SideFile;
         ensure!(
             !path.is_dir() && !is_side_file,
-            "{name} is no segment; `batchfuzz check` reads a partition's directory and its other files"
+            "{name} is no segment; `batchfuzz check` reads a partition's directory and its other \
+            files"
         );
         let file = input::open(path).with_context(|| name.clone())?;
         if let Some(text) = text_of(&file).with_context(|| name.clone())? {

@@ -131,7 +131,11 @@ pub fn write_json(
         "detail": detail(finding),
         "held_marker": finding.held_marker,
         "bit_flip": finding.bit_flip.map(|flip| {
-            json!({"position": flip.position, "bit": flip.bit, "false_match_one_in": flip.false_match_one_in})
+            json!({
+                "position": flip.position,
+                "bit": flip.bit,
+                "false_match_one_in": flip.false_match_one_in,
+            })
         }),
         "restart": restart,
     });

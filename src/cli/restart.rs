@@ -30,7 +30,9 @@ pub fn write_text(
 
 fn describe(restart: &Restart, old_end: Option<i64>) -> String {
     if restart.fails == Some(true) {
-        return "Loading the partition fails, which stops the broker or takes its log directory offline.".into();
+        return "Loading the partition fails, which stops the broker or takes its log directory \
+            offline."
+            .into();
     }
     let mut sentences = Vec::new();
     if let [(base, position), others @ ..] = &restart.cut_segments[..] {
@@ -75,5 +77,9 @@ pub fn to_json(restarts: &Restarts) -> Value {
             "appends_behind_damage": restart.appends_behind_damage,
         })
     };
-    json!({"stopped_cleanly": restarts.stopped_cleanly, "clean": one(&restarts.clean), "unclean": one(&restarts.unclean)})
+    json!({
+        "stopped_cleanly": restarts.stopped_cleanly,
+        "clean": one(&restarts.clean),
+        "unclean": one(&restarts.unclean),
+    })
 }

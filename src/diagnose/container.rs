@@ -95,7 +95,8 @@ impl Container {
             Self::FetchResponse(partitions) => {
                 match partitions.iter().find(|one| !one.is_empty()) {
                     Some(first) => format!(
-                        "Check each partition's records on their own. For the first that has any: `{}`.",
+                        "Check each partition's records on their own. For the first that has any: \
+                        `{}`.",
                         cut(first)
                     ),
                     None => "It holds no records, so there is nothing to check.".into(),
@@ -172,7 +173,7 @@ impl<S: Source + ?Sized> Reader<'_, S> {
             let name = if version >= 13 { 16 } else { self.length(2)? };
             self.skip(name).filter(|_| name > 0)?;
             for _ in 0..self.count().filter(|&count| count > 0)? {
-                // The index, the error code, the high watermark, and the last stable and start offsets.
+                // The index, the error code, and the high watermark, stable and start offsets.
                 self.skip(14 + since(4, 8) + since(5, 8))?;
                 let aborted = if version >= 4 { self.count()? } else { 0 };
                 self.skip(aborted * (16 + since(12, 1)))?;

@@ -13,6 +13,8 @@ struct Run {
     is_long: bool,
     /// That of its last batch, as damage can have reached into the first one's.
     offset: i64,
+    /// Whether that can be a message of a damaged v1 wrapper, whose offset is relative.
+    may_be_relative: bool,
 }
 
 /// Where the log's own batches go on, after damage that reaches at least to the sound batch at
@@ -34,10 +36,10 @@ pub(super) fn first_own<S: Source + ?Sized>(
             break;
         }
         let batch = resync.candidate(position)?;
-        let offset = batch.head().offset();
+        let (offset, may_be_relative) = (batch.head().offset(), batch.may_have_relative_offset());
         match runs.last_mut().filter(|_| past == Some(position)) {
-            Some(run) => (run.is_long, run.offset) = (true, offset),
-            None => runs.push(Run { position, is_long: false, offset }),
+            Some(run) => *run = Run { is_long: true, offset, may_be_relative, ..*run },
+            None => runs.push(Run { position, is_long: false, offset, may_be_relative }),
         }
         past = batch.declared_end();
         position = resync.next_sound(past.unwrap_or(resync.window.end))?;
@@ -45,7 +47,7 @@ pub(super) fn first_own<S: Source + ?Sized>(
     let Some((last, enclosed)) = runs.split_last() else { return Ok(start) };
     let goes_on = position < resync.window.end;
     let ceiling = match past >= Some(resync.data_end()?) || (goes_on && last.is_long) {
-        true if expected <= Some(last.offset) => last.offset,
+        true if expected <= Some(last.offset) && !last.may_be_relative => last.offset,
         false if goes_on => i64::MAX,
         _ => return Ok(start),
     };

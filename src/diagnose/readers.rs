@@ -13,9 +13,9 @@ use crate::kafka::catalogue::{Entry, ErrorId};
 use crate::kafka::decode::{Batch, DEFAULT_LIMIT, Decoder, Error, Field, Position, frame};
 
 /// More threads than this would only wait for the disk, each with its buffers.
-const MAX_JOBS: usize = 32;
+const MAX_JOBS: usize = 16;
 /// The limits of the threads' own decoders add up to this at most.
-const SHARED_OUT: usize = 48 << 20;
+const SHARED_OUT: usize = 32 << 20;
 const MAX_SHARE: usize = 8 << 20;
 
 /// The decoders of a number of threads.

@@ -36,6 +36,11 @@ impl Candidate {
         Some(self.position + size as u64)
     }
 
+    /// Whether it is a plain v1 message, as those inside a v1 wrapper are.
+    pub fn may_have_relative_offset(&self) -> bool {
+        self.head().magic() == 1 && !self.head().is_wrapper()
+    }
+
     /// Whether a writer could have begun a batch like this.
     pub fn is_plausible(&self) -> bool {
         let is_codec = usize::from(self.head().codec_id()) < Codec::ALL.len();
@@ -178,7 +183,9 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
             } else {
                 // To pass over what looks like a sound batch takes more proof.
                 let lands = end == self.window.end || self.sound_end(&next)?.is_some();
-                lands && self.is_nested(batch, next_sound, &next)?
+                lands
+                    && (self.is_nested(batch, next_sound, &next)?
+                        || self.has_wrong_magic(batch, end)?)
             };
             if borne_out {
                 return Ok(Extent::OneBatch(end));
@@ -211,10 +218,22 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
             outer.is_plausible() && before <= after && inner.declared_end() <= Some(next.position);
         let is_whole = self.legacy_end(outer)? == Some(next.position);
         // A wrong size can land on a message inside a later v1 wrapper, whose offset is relative.
-        let may_be_relative = next.head().magic() == 1 && !next.head().is_wrapper();
-        let trusts_after = is_whole || outer.head().is_wrapper() || !may_be_relative;
+        let trusts_after =
+            is_whole || outer.head().is_wrapper() || !next.may_have_relative_offset();
         let is_out_of_place = own <= before || (own >= after && trusts_after);
         Ok(is_framed && (is_out_of_place || (is_whole && outer.head().is_wrapper())))
+    }
+
+    /// Whether the batch would be a whole legacy message up to `end`, if it had another magic.
+    fn has_wrong_magic(&self, batch: &Candidate, end: u64) -> io::Result<bool> {
+        for magic in [0, 1].into_iter().filter(|&magic| magic != batch.bytes[MAGIC_AT]) {
+            let mut other = *batch;
+            other.bytes[MAGIC_AT] = magic;
+            if self.legacy_end(&other)? == Some(end) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Where a legacy message ends by the lengths of its key and value.

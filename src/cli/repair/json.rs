@@ -7,9 +7,15 @@ use super::{Args, text};
 use crate::finding::decimal;
 
 pub fn report(args: &Args, report: &Report) -> Value {
-    let mends = report.mends.iter().map(|mend| json!({"file": mend.file, "position": mend.position, "description": mend.description}));
+    let mends = report.mends.iter().map(|mend| {
+        json!({"file": mend.file, "position": mend.position, "description": mend.description})
+    });
     let markers = report.markers.iter().map(|marker| {
-        json!({"offset": decimal(marker.offset), "transaction": transaction(&marker.transaction), "decided": marker.was_decided})
+        json!({
+            "offset": decimal(marker.offset),
+            "transaction": transaction(&marker.transaction),
+            "decided": marker.was_decided,
+        })
     });
     json!({
         "written": true,
@@ -39,7 +45,11 @@ pub fn refusal(error: &anyhow::Error, cause: Option<&Error>) -> Value {
             "may_be_open": it.may_be_open,
         })
     };
-    json!({"written": false, "error": format!("{error:#}"), "undecided": Vec::from_iter(undecided.iter().map(one))})
+    json!({
+        "written": false,
+        "error": format!("{error:#}"),
+        "undecided": Vec::from_iter(undecided.iter().map(one)),
+    })
 }
 
 fn loss(loss: &Loss) -> Value {
@@ -57,5 +67,9 @@ fn loss(loss: &Loss) -> Value {
 }
 
 fn transaction(it: &Transaction) -> Value {
-    json!({"producer_id": decimal(it.producer_id), "first_offset": decimal(it.first_offset), "outcome": it.outcome.name()})
+    json!({
+        "producer_id": decimal(it.producer_id),
+        "first_offset": decimal(it.first_offset),
+        "outcome": it.outcome.name(),
+    })
 }

@@ -117,7 +117,8 @@ pub fn steps(args: &Args, report: &Report) -> Vec<String> {
             .into(),
         format!("Move {old} out of the log directory, and keep it."),
         format!(
-            "Move {copy} to where {old} was, under that same name, and give it the same owner. Leave the log directory's own files as they are."
+            "Move {copy} to where {old} was, under that same name, and give it the same owner. \
+            Leave the log directory's own files as they are."
         ),
         "Run `batchfuzz check` on it there, and start the broker.".into(),
     ]
@@ -133,7 +134,9 @@ pub fn write_undecided(out: &mut impl Write, partition: &str, all: &[Undecided])
         let Undecided { producer_id, first_offset, last_offset, lost, .. } = it;
         let outcomes = if it.may_be_open { "commit, abort or open" } else { "commit or abort" };
         format!(
-            "Producer {producer_id} wrote offsets {first_offset} to {last_offset}, and a marker may have lain among the lost offsets {} to {}. Give `--decide {producer_id}:{first_offset}=OUTCOME` with {outcomes}.",
+            "Producer {producer_id} wrote offsets {first_offset} to {last_offset}, and a marker \
+            may have lain among the lost offsets {} to {}. Give `--decide \
+            {producer_id}:{first_offset}=OUTCOME` with {outcomes}.",
             lost.start(),
             lost.end()
         )

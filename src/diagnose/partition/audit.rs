@@ -228,7 +228,8 @@ impl<'a> Audit<'a> {
             } else {
                 let OffsetEntry { offset, position } = entry;
                 let detail = format!(
-                    "This entry puts offset {offset} at byte {position}, where no such batch starts."
+                    "This entry puts offset {offset} at byte {position}, where no such batch \
+                    starts."
                 );
                 self.offsets.reject(bytes, detail);
             }
@@ -270,7 +271,8 @@ impl<'a> Audit<'a> {
             } else {
                 let TimeEntry { timestamp, offset } = entry;
                 let detail = format!(
-                    "This entry says that offset {offset} is the first to reach time {timestamp}, which it is not."
+                    "This entry says that offset {offset} is the first to reach time {timestamp}, \
+                    which it is not."
                 );
                 self.times.reject(self.times.entries.range(), detail);
             }

@@ -141,6 +141,6 @@ pub fn report_lost(segment: &mut Segment, hole: usize) {
         }
         finding.offsets =
             (!hole.offsets.is_empty()).then(|| hole.offsets.start..=hole.offsets.end - 1);
-        finding.held_marker = matches!(piece.content, Content::Damaged(it) if it.marker_aborts.is_some() || it.marker_producer.is_some());
+        finding.held_marker = matches!(piece.content, Content::Damaged(it) if it.was_marker());
     }
 }

@@ -49,9 +49,11 @@ impl Stated {
             (inventory.terms.all().last().map(|term| term.start), names::LEADER_EPOCHS),
         ] {
             // A broker moves the first epoch's start with the log start.
-            let is_alone = file == names::LOG_STARTS
-                && inventory.terms.all().first().is_none_or(|first| Some(first.start) < offset);
-            let end = agreed.or(is_alone.then(|| reach(1).max(stated.offset().unwrap_or(0))));
+            let first_term = inventory.terms.all().first().map(|term| term.start);
+            let is_alone = file == names::LOG_STARTS && first_term < offset;
+            let is_out_of_reach = offset > Some(last_possible_offset(reach(1)));
+            let otherwise = reach(1).max(stated.offset().unwrap_or(0));
+            let end = agreed.or((is_alone || is_out_of_reach).then_some(otherwise));
             match (offset, end) {
                 (Some(offset), Some(end)) if offset > end => {
                     stated.findings.push(outvoted(file, offset, end))

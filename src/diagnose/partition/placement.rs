@@ -16,6 +16,9 @@ use crate::diagnose::{Finding, Reader};
 use crate::kafka::catalogue::Quirk;
 use crate::kafka::partition::index::{OffsetEntry, TimeEntry};
 
+/// No producer puts more messages than this into a wrapper.
+const MAX_RELATIVE_OFFSET: i64 = 1 << 20;
+
 /// The offsets that a segment may hold.
 pub struct Room {
     pub offsets: Range<i64>,
@@ -150,8 +153,20 @@ impl Placer<'_> {
 
     fn is_nested(&self, at: usize, run: Run) -> bool {
         let outer = self.damage_before(at).and_then(|before| before.offsets);
-        self.is_amid_damage(at)
-            && outer.is_some_and(|(first, next)| (first..next).contains(&run.first))
+        let is_value = outer.is_some_and(|(first, next)| (first..next).contains(&run.first));
+        self.is_amid_damage(at) && (is_value || self.has_relative_offsets(at, run))
+    }
+
+    /// The messages in a v1 wrapper count from 0, and the rest of the wrapper follows them. The
+    /// log's own are followed by a header with the next offset, or are named by the index.
+    fn has_relative_offsets(&self, at: usize, run: Run) -> bool {
+        let pieces = &self.segment.pieces;
+        let after = pieces.get(at + 1).and_then(|next| next.remains()?.offsets);
+        run.magic == 1
+            && run.span() == run.batches as i64
+            && run.next <= MAX_RELATIVE_OFFSET
+            && after.is_none_or(|(first, _)| first != run.next)
+            && self.indexed.first_offsets(&pieces[at], run)[0] != Some(run.first)
     }
 
     /// Places the longest runs first, and the batches that a second witness agrees with.
@@ -369,7 +384,8 @@ fn explain_misplaced(pieces: Vec<Piece>) -> Vec<Piece> {
         }
         if let Content::Misplaced(run) = piece.content {
             let detail = format!(
-                "It claims offsets {} to {}, which other batches hold or which lie outside its segment.",
+                "It claims offsets {} to {}, which other batches hold or which lie outside its \
+                segment.",
                 run.first,
                 run.next.wrapping_sub(1)
             );

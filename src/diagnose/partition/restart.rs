@@ -4,7 +4,7 @@ use std::io;
 
 use super::analysis::{Analysis, Subject};
 use super::reading::{Entries, Opened};
-use super::segment::{Piece, Segment};
+use super::segment::{Content, Piece, Segment};
 use super::{Directory, Restarts, side_files};
 use crate::diagnose::{Condition, Finding, FindingKind};
 use crate::kafka::catalogue::{ErrorId, Quirk};
@@ -45,8 +45,7 @@ pub fn predict(analysis: &Analysis, subject: Subject<'_>) -> io::Result<Option<R
             base: segment.files.base,
             sanity: sanity(segment, directory)?,
             recovery: recovery(segment),
-            may_fail_reads: !segment.mends.is_empty()
-                || !segment.pieces.iter().all(is_passed_by_replay)
+            may_fail_reads: !segment.pieces.iter().all(|piece| is_passed_by_replay(piece, segment))
                 || !segment.remarks.is_empty()
                 || segment.audited.offsets.fault.is_some(),
         })
@@ -85,12 +84,21 @@ pub fn predict(analysis: &Analysis, subject: Subject<'_>) -> io::Result<Option<R
 
 /// A rebuild of producer state checks no CRC, reads only the header of a batch that is no marker,
 /// and stops without an error at one that the file ends in.
-fn is_passed_by_replay(piece: &Piece) -> bool {
-    let Some((remains, finding)) = piece.remains().zip(piece.finding.as_deref()) else {
-        return piece.run().is_some() || piece.bytes.is_empty();
-    };
-    let is_cut = finding.is(Condition::SegmentCut) || finding.is(Condition::CutLastBatch);
-    is_cut || remains.has_sound_v2_data_header
+fn is_passed_by_replay(piece: &Piece, segment: &Segment) -> bool {
+    let is = |condition| piece.finding.as_ref().is_some_and(|finding| finding.is(condition));
+    match piece.content {
+        Content::Sound(run) if run.header_was_hit => false,
+        Content::Sound(run) if is(Condition::WrongOffset) => {
+            run.magic == 2 && !segment.opening.has_transactions
+        }
+        Content::Sound(_) => piece.finding.is_none(),
+        Content::Damaged(remains) => {
+            is(Condition::SegmentCut)
+                || is(Condition::CutLastBatch)
+                || remains.has_sound_v2_data_header
+        }
+        _ => piece.bytes.is_empty(),
+    }
 }
 
 fn sanity(segment: &Segment, directory: &dyn Directory) -> io::Result<Sanity> {

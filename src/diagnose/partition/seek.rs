@@ -8,7 +8,7 @@ use std::io;
 use super::analysis::{Analysis, Subject};
 use super::reading::Entries;
 use super::restart::Stored;
-use super::segment::Segment;
+use super::segment::{Piece, Segment};
 use super::{FileFinding, Restarts};
 use crate::diagnose::{Condition, Finding, FindingKind, Severity};
 use crate::kafka::catalogue::Quirk;
@@ -58,9 +58,10 @@ pub fn advise(
     };
     let next_base = analysis.segments.get(at + 1).map(|next| next.base).or(analysis.successor);
     let Some(target) = within.or(next_base) else { return Ok(()) };
-    let comes_up = clean.is_none_or(|clean| {
-        clean.fails == Some(false) && clean.log_end == Some(analysis.log_end())
-    });
+    let comes_up = subject.inventory.around.malformed.is_empty()
+        && clean.is_none_or(|clean| {
+            clean.fails == Some(false) && clean.log_end == Some(analysis.log_end())
+        });
     // A consumer of committed records waits at a transaction that is open.
     let waits = analysis.account.oldest_open.is_some_and(|first| first < target);
     let has_wrong_snapshot = !analysis.account.wrong_snapshots.is_empty();
@@ -108,6 +109,15 @@ fn within_segment(
         entries.advance()?;
     }
     let later = entries.next.filter(is_entry);
+    // A running broker knows where its last segment ends, and is misled if bytes were taken out.
+    let is_in_place = |piece: &Piece| {
+        piece.bytes.start > position
+            || piece.run().is_some()
+            || piece.remains().is_some_and(|it| it.is_one_batch)
+    };
+    if subject.inventory.is_open(&segment.files) && !segment.pieces.iter().all(is_in_place) {
+        return Ok(later.map(|entry| entry.offset));
+    }
     if let Some(first) = first.filter(|&first| floor.offset <= first) {
         let from = later.filter(|entry| entry.offset <= first).unwrap_or(floor).position as u64;
         if lookup::search(&mut Stored { segment, log }, from, first)? == Walk::Gives(Some(position))

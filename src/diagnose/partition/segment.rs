@@ -116,6 +116,12 @@ pub struct Remains {
     pub ends_in_zeros: bool,
 }
 
+impl Remains {
+    pub fn was_marker(&self) -> bool {
+        self.marker_aborts.is_some() || self.marker_producer.is_some()
+    }
+}
+
 /// Offsets that no sound batch holds, or bytes that hold no sound batch, or both.
 pub struct Hole {
     pub offsets: Range<i64>,

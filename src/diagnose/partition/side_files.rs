@@ -38,7 +38,8 @@ pub fn text_files(
     let epochs = match (first_term, around.log_start) {
         _ if epochs_are_malformed(inventory) => Some("It does not parse.".into()),
         (Some(first), Some(start)) if inventory.hides_records() => Some(format!(
-            "It starts at offset {first}, and `{}` at {start}. If that one is wrong, it hides the records between.",
+            "It starts at offset {first}, and `{}` at {start}. If that one is wrong, it hides the \
+            records between.",
             names::LOG_STARTS
         )),
         _ => mismatch,
@@ -100,7 +101,11 @@ pub fn snapshots(
         .filter(|_| is_whole && inventory.is_sealed && inventory.loaded_snapshots().is_empty())
     {
         let end = segments.last().map_or(0, Segment::end_offset);
-        findings.push(of(end, &format!("There is no snapshot, so a clean start forgets the transaction that is open from offset {first}.")));
+        let detail = format!(
+            "There is no snapshot, so a clean start forgets the transaction that is open from \
+            offset {first}."
+        );
+        findings.push(of(end, &detail));
     }
     findings
 }

@@ -6,7 +6,8 @@ use crate::kafka::catalogue::{Topic, catalogue, replicate_again};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct NoticeFacts {
-    /// Kafka's words, with their variable parts in braces. Variants and older ones follow the first.
+    /// Kafka's words, with their variable parts in braces. Variants, older ones and librdkafka's
+    /// follow the first.
     pub wordings: &'static [&'static str],
     /// What has happened.
     pub meaning: &'static str,
@@ -189,7 +190,8 @@ catalogue! {
         }
         SegmentsBelowStart "segments-below-log-start" {
             wordings: &[
-                "Deleting all segments because logEndOffset ({0}) is smaller than logStartOffset {1}.",
+                "Deleting all segments because logEndOffset ({0}) is smaller than logStartOffset \
+                {1}.",
             ],
             meaning: "The segments end before the log start in the checkpoint, so files are missing \
                 or stale. The broker deleted the rest.",
@@ -258,7 +260,8 @@ catalogue! {
         }
         BrokerReadFailed "broker-read-failed" {
             wordings: &[
-                "Encountered corrupt message when fetching offset {0} for topic-partition {partition}",
+                "Encountered corrupt message when fetching offset {0} for topic-partition \
+                {partition}",
                 "Error processing fetch with max size {0} from {} on partition",
                 "Unknown server error while fetching offset {0} for topic-partition",
             ],
@@ -313,6 +316,7 @@ catalogue! {
                 for a compacted topic, or is otherwise corrupt.",
                 "This message has failed its CRC checksum, exceeds the valid size",
                 "CORRUPT_MESSAGE",
+                "Broker: Invalid message",
             ],
             meaning: "This is the stock text of error code 2, and does not say which it was. On a \
                 produce the batch's CRC or size is wrong. On a fetch the broker's segment is damaged.",
@@ -324,6 +328,7 @@ catalogue! {
                 "This record has failed the validation on broker and hence will be rejected.",
                 "This record has failed the validation on broker",
                 "INVALID_RECORD",
+                "Broker failed to validate record",
             ],
             meaning: "This is the stock text of error code 87. The broker refused a produced batch \
                 for its offsets, count, sequence or records, or for a missing key on a compacted topic.",
@@ -336,6 +341,8 @@ catalogue! {
                 "The request included message batch larger than the configured segment size",
                 "MESSAGE_TOO_LARGE",
                 "RECORD_LIST_TOO_LARGE",
+                "Broker: Message size too large",
+                "Message batch larger than configured server segment size",
             ],
             meaning: "These are error codes 10 and 18. A produced batch is larger than \
                 max.message.bytes or segment.bytes, as sent or once the broker has compressed it again.",
@@ -345,6 +352,7 @@ catalogue! {
             wordings: &[
                 "The timestamp of the message is out of acceptable range.",
                 "INVALID_TIMESTAMP",
+                "Broker: Invalid timestamp",
             ],
             meaning: "This is the stock text of error code 32. A produced record's timestamp is too \
                 far from the broker's clock.",
@@ -361,6 +369,8 @@ catalogue! {
                 "DUPLICATE_SEQUENCE_NUMBER",
                 "INVALID_PRODUCER_EPOCH",
                 "UNKNOWN_PRODUCER_ID",
+                "Broker received an out of order sequence number",
+                "Producer attempted an operation with an old epoch",
             ],
             meaning: "These are error codes 45, 46, 47 and 59. An idempotent producer's epoch or \
                 sequence does not follow the last that the broker has for it.",
@@ -373,6 +383,7 @@ catalogue! {
                 "The message format version on the broker does not support the request",
                 "UNSUPPORTED_COMPRESSION_TYPE",
                 "UNSUPPORTED_FOR_MESSAGE_FORMAT",
+                "Broker: Unsupported compression type",
             ],
             meaning: "These are error codes 76 and 43. The request's version and the batches' format \
                 do not go together. zstd needs Produce v7 and Fetch v10.",
@@ -385,6 +396,7 @@ catalogue! {
                 "Fetch offset {0} is out of range for partition",
                 "Received request for offset {0} for partition {} but we only have log segments",
                 "OFFSET_OUT_OF_RANGE",
+                "Broker: Offset out of range",
             ],
             meaning: "This is error code 1. Mostly, retention has deleted the offset. If it lies past \
                 the log end, the log was cut, or a damaged offset moved the consumer there.",

@@ -17,9 +17,8 @@ pub(super) fn others() -> impl Iterator<Item = (&'static str, &'static str)> {
         ),
         (
             ErrorId::SizeBelowMinimum.name(),
-            &[
-                "Record is corrupt (crc could not be retrieved as the record is too small, size = {0})",
-            ],
+            &["Record is corrupt (crc could not be retrieved as the record is too small, size = \
+                {0})"],
         ),
         (
             ErrorId::FileSizeBelowMinimum.name(),
@@ -40,8 +39,10 @@ pub(super) fn others() -> impl Iterator<Item = (&'static str, &'static str)> {
         (
             Quirk::BatchOutOfOrder.name(),
             &[
-                "Attempt to append an offset {0} to position {1} no larger than the last offset appended",
-                "Attempt to append an offset {0} to slot {1} no larger than the last offset appended",
+                "Attempt to append an offset {0} to position {1} no larger than the last offset \
+                appended",
+                "Attempt to append an offset {0} to slot {1} no larger than the last offset \
+                appended",
                 "Out of order offsets found in",
                 "Unexpected offset in append to {} is less than the next offset",
             ],

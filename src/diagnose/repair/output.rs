@@ -81,7 +81,7 @@ impl NewDirectory {
         Ok(())
     }
 
-    /// Where the files lie while they are written. Only a killed process leaves that directory behind.
+    /// Where the files lie while they are written. Only a killed process leaves it behind.
     pub fn draft(&self) -> &Path {
         &self.draft
     }

@@ -118,7 +118,10 @@ impl Report {
                 && (finding.is(Condition::WrongCheckpoint) || is_about_log_start)
             {
                 let detail = finding.detail.as_deref().unwrap_or(finding.meaning);
-                report.doubts.push(format!("{file}: {detail} A copy of the partition does not change the log directory's files."));
+                report.doubts.push(format!(
+                    "{file}: {detail} A copy of the partition does not change the log directory's \
+                    files."
+                ));
             }
         }
         report
@@ -138,16 +141,21 @@ impl Report {
             self.mends.push(Mend { file: file.clone(), position: piece.bytes.start, description });
             if run.is_guessed {
                 let (first, last) = (run.first, run.next - 1);
-                self.doubts.push(format!("{file}: The batch at offsets {first} to {last} is in its right order, but may have had other offsets."));
+                self.doubts.push(format!(
+                    "{file}: The batch at offsets {first} to {last} is in its right order, but may \
+                    have had other offsets."
+                ));
             }
         }
-        for remark in &segment.remarks {
-            match remark.kind {
-                FindingKind::Quirk(quirk) if quirk != Quirk::UnknownMagic => self.doubts.push(format!(
-                    "{file}: The batch at byte {} is kept as its writer made it, with `{quirk}`. {}",
-                    remark.position, remark.meaning
-                )),
-                _ => self.mends.push(Mend { file: file.clone(), position: remark.position, description: describe(remark) }),
+        for remark @ &Finding { position, id, meaning, .. } in &segment.remarks {
+            if matches!(remark.kind, FindingKind::Quirk(quirk) if quirk != Quirk::UnknownMagic) {
+                self.doubts.push(format!(
+                    "{file}: The batch at byte {position} is kept as its writer made it, with \
+                    `{id}`. {meaning}"
+                ));
+            } else {
+                let description = describe(remark);
+                self.mends.push(Mend { file: file.clone(), position, description });
             }
         }
     }

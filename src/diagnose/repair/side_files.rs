@@ -191,7 +191,8 @@ pub fn metadata(
         None if subject.inventory.around.is_a_brokers => Err(Error::NoTopicId),
         None => {
             report.doubts.push(format!(
-                "{}: The topic's id is lost. Copy this file from another partition of the topic, or the broker discards this one.",
+                "{}: The topic's id is lost. Copy this file from another partition of the topic, \
+                or the broker discards this one.",
                 names::METADATA
             ));
             Ok(None)

@@ -106,7 +106,7 @@ impl Partition<'_> {
         restart.appends_behind_damage =
             self.ends_in_damage && !is_recovered(self.segments.len() - 1);
         if log_end < self.log_start {
-            kept = 0;
+            (kept, restart.appends_behind_damage) = (0, false);
         }
         Restart {
             fails: Some(false),

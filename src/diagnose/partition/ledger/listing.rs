@@ -176,11 +176,14 @@ impl<'a> Listing<'a> {
             if self.goes_on() || !self.is_present { i64::MIN } else { self.listed_below };
         self.trust.complete_below = self.trust.complete_below.min(complete_below);
         self.trust.is_right &= !self.goes_on();
-        if surely {
+        if surely && self.fault.is_none() {
             let (at, Summary { first, producer_id, .. }) = (self.entries.range().start, marker);
             let what =
                 if self.is_present { "It lacks" } else { "The file is missing, and with it" };
-            self.fault.get_or_insert_with(|| fault(at..at, format!("{what} the transaction that producer {producer_id} aborts at offset {first}.")));
+            let detail = format!(
+                "{what} the transaction that producer {producer_id} aborts at offset {first}."
+            );
+            self.fault = Some(fault(at..at, detail));
         }
     }
 
@@ -191,7 +194,10 @@ impl<'a> Listing<'a> {
 
     fn reject_for_no_marker(&mut self, entry: Aborted, bytes: Range<u64>) {
         let Aborted { producer_id, marker_offset, .. } = entry;
-        self.reject(bytes, format!("Producer {producer_id} aborts nothing at offset {marker_offset}, as this entry says."));
+        let detail = format!(
+            "Producer {producer_id} aborts nothing at offset {marker_offset}, as this entry says."
+        );
+        self.reject(bytes, detail);
     }
 
     pub fn finish(mut self, segment: &Segment) -> io::Result<(Trust, Option<Finding>)> {

@@ -225,8 +225,12 @@ impl<'a> Ledger<'a> {
         if let Some((entry, bytes)) = entry.filter(|_| is_listed) {
             let first = self.began(id, entry.first_offset);
             self.take_parts(id);
-            overstated = self.stable.clone().filter(|it| first.is_some_and(|first| first < it.0)).map(|(stable, segment, bytes)| {
-                (segment, listing::fault(bytes, format!("This entry says that no transaction was open below offset {stable}, but one was.")))
+            let too_high = self.stable.clone().filter(|it| first.is_some_and(|first| first < it.0));
+            overstated = too_high.map(|(stable, segment, bytes)| {
+                let detail = format!(
+                    "This entry says that no transaction was open below {stable}, but one was."
+                );
+                (segment, listing::fault(bytes, detail))
             });
             if self.stable.as_ref().is_none_or(|it| it.0 < entry.last_stable_offset) {
                 self.stable = Some((entry.last_stable_offset, at, bytes));
