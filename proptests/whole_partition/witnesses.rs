@@ -50,6 +50,7 @@ fn survives(steps: &[Step], stop: Stop, kinds: &[&str]) {
 fn a_batch_of_another_segment_or_one_written_twice_gets_no_offset_of_its_own() {
     survives(&[plain(1), Roll, plain(2), Roll, by(0, 3)], Stop::Clean, &["swapped-segment"]);
     survives(&[plain(1)], KILLED, &["repeated-batch"]);
+    survives(&[plain(1), by(0, 2), Roll, Abort(0), COMPACT], Stop::Clean, &["repeated-batch"]);
 }
 
 #[test]
@@ -116,4 +117,14 @@ fn a_directory_that_a_running_broker_is_just_making_is_no_finding() {
     assert!(partition::check(&partition, &Default::default()).is_err(), "a stopped one makes none");
     partition.log_dir.remove(Directory::CLEAN_STOP);
     assert_eq!(checked(&partition).findings, []);
+}
+
+#[test]
+fn an_empty_segment_without_its_index_endangers_an_open_transaction() {
+    let writers = [Writer::new(7, WriterKind::Transactional)];
+    let stored = Partition::of(writers, [by(0, 1), Roll, Abort(0), by(0, 2), COMPACT]).build();
+    let mut partition = in_memory(stored.directory(Stop::Clean));
+    partition.files.remove(&file(0, "index"));
+    assert_eq!(problems(&partition), [".index offset-index-missing"]);
+    assert!(repaired(&partition).1.lost_nothing());
 }

@@ -170,7 +170,7 @@ catalogue! {
             severity: Severity::Note,
             meaning: "The segment has no `.index`. The next start recovers the segment, which \
                 makes its indexes again and cuts it at its first damaged batch.",
-            remedy: "None, if the segment is sound.",
+            remedy: "None, if this is only a note and the segment is sound.",
         }
         WrongProducerSnapshot "wrong-producer-snapshot" {
             severity: Severity::Warning,

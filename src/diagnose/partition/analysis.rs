@@ -49,12 +49,7 @@ impl Analysis {
         let Subject { directory, inventory, .. } = subject;
         let successor = inventory.segments.get(place + segments.len()).map(|next| next.base);
         bounds::settle_names(&mut segments);
-        twins::mark_copies(
-            &mut segments,
-            !inventory.is_sealed && successor.is_none(),
-            directory,
-            reader,
-        )?;
+        twins::mark_copies(&mut segments, inventory, directory, reader)?;
         bounds::mark_cleaned(&mut segments, inventory, successor, subject.is_compacted);
         let stated = Stated::new(inventory, segments.last());
         for at in 0..segments.len() {
@@ -178,12 +173,8 @@ impl Analysis {
         }
         let files = &segment.files;
         let is_recovered = files.offset_index.is_none();
-        let index_is_missed = is_recovered && segment.read.batches > 0 && !inventory.is_bare();
         let in_indexes = [
-            (
-                Kind::OffsetIndex,
-                index_is_missed.then(|| Finding::of_condition(0..0, Condition::OffsetIndexMissing)),
-            ),
+            (Kind::OffsetIndex, self.missing_index(place, inventory)),
             (Kind::OffsetIndex, segment.audited.offsets.fault.as_deref().cloned()),
             (Kind::TimeIndex, segment.audited.times.fault.as_deref().cloned()),
             // A recovery makes it again, if it is missing.
@@ -201,6 +192,21 @@ impl Analysis {
             Some(FileFinding { finding: finding?, file: files.name(kind) })
         })
         .collect()
+    }
+
+    fn missing_index(&self, place: usize, inventory: &Inventory) -> Option<Finding> {
+        let segment = &self.segments[place];
+        if segment.files.offset_index.is_some() || inventory.is_bare() {
+            return None;
+        }
+        let note = Finding::of_condition(0..0, Condition::OffsetIndexMissing);
+        let is_closed = place + 1 < self.segments.len() && segment.files.log.is_some();
+        if is_closed && segment.size == 0 && self.account.oldest_open.is_some() {
+            let detail = "The recovery of an empty segment deletes the later producer snapshots, \
+                so the broker can forget an open transaction. `batchfuzz repair` makes the index.";
+            return Some(Finding { severity: Severity::Warning, ..note }.with_detail(detail));
+        }
+        (segment.read.batches > 0).then_some(note)
     }
 
     pub fn findings(&self, inventory: &Inventory) -> Vec<FileFinding> {

@@ -19,6 +19,9 @@ use crate::kafka::partition::index::{OffsetEntry, TimeEntry};
 /// No producer puts more messages than this into a wrapper.
 const MAX_RELATIVE_OFFSET: i64 = 1 << 20;
 
+/// A batch whose offset is higher by more than this is not taken to follow lost ones.
+const MAX_CUT_OUT: i64 = 1 << 12;
+
 /// The offsets that a segment may hold.
 pub struct Room {
     pub offsets: Range<i64>,
@@ -274,6 +277,11 @@ impl Placer<'_> {
         let best = candidates.max_by_key(|&first| {
             (score(first), first == run.first, is_flip(first), Reverse(first))
         })?;
+        // Where nothing tells the log end, a batch before the last could as well have been cut out.
+        let is_last = self.room.end.is_none() && from_right.is_none() && !is_indexed(best);
+        if is_last && best < run.first && fits(run.first) && run.first - best <= MAX_CUT_OUT {
+            return Some((best, true));
+        }
         let is_pinned = best == run.first || is_indexed(best) || !self.segment.is_cleaned;
         let is_only_flip = flips(run).filter(|&first| fits(first)).eq([best]);
         let fills_the_room = free.end - free.start == run.span();
@@ -325,7 +333,7 @@ fn renumber(segment: &mut Segment, piece: &mut Piece, run: Run, first: i64, is_g
         .finding
         .get_or_insert_with(|| wrong_offset(piece.bytes.clone(), stored, right).into());
     if is_guessed {
-        finding.add_detail("The log is compacted, so other offsets would fit here too.");
+        finding.add_detail("Other offsets would fit here too.");
     }
 }
 

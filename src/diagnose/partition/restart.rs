@@ -58,12 +58,15 @@ pub fn predict(analysis: &Analysis, subject: Subject<'_>) -> io::Result<Option<R
             loaded.iter().copied().filter(|offset| !corrupt.contains(offset)),
         ),
         has_snapshot_file: !loaded.is_empty(),
-        has_transactions: stored.iter().any(|segment| segment.opening.has_transactions),
+        has_transactions: stored
+            .iter()
+            .any(|it| it.opening.has_transactions || it.opening.oldest_open.is_some()),
         oldest_open: analysis.account.oldest_open,
         has_malformed_file: side_files::epochs_are_malformed(inventory)
             || side_files::metadata_is_malformed(inventory),
         recovery_point: inventory.around.recovery_point.unwrap_or(0),
         log_start: inventory.log_start(),
+        old_end: analysis.log_end(),
         unrecovered_end: unrecovered_end(last, directory)?,
         ends_in_damage: last
             .pieces

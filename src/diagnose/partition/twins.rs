@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::Directory;
+use super::inventory::Inventory;
 use super::segment::{Content, Piece, Segment};
 use crate::diagnose::Reader;
 use crate::kafka::decode::Head;
@@ -22,22 +23,24 @@ fn pieces(segments: &[Segment]) -> impl Iterator<Item = (Place, &Piece)> {
 }
 
 /// Marks as misplaced each single batch that is a copy, which would otherwise be given an offset
-/// of its own: one from another segment, or one that was written again at the end of an open log.
+/// of its own: one from another segment, or one that was written again where offsets are free.
 pub fn mark_copies(
     segments: &mut [Segment],
-    is_open: bool,
+    inventory: &Inventory,
     directory: &dyn Directory,
     reader: &mut Reader<'_>,
 ) -> io::Result<()> {
     let is_suspect = |&((at, nth), piece): &(Place, &Piece)| {
         let Some(run) = piece.run().filter(|run| run.batches == 1) else { return false };
         let (segment, next) = (&segments[at], segments.get(at + 1));
-        let is_last =
-            next.is_none() && segment.pieces[nth + 1..].iter().all(|it| it.run().is_none());
-        let steps_back =
-            || segment.runs().nth_back(1).is_some_and(|before| run.first < before.next);
+        let has_free_offsets = inventory.is_open(&segment.files)
+            || inventory.around.cleaned_below > Some(segment.base);
+        let steps_back = || {
+            let before = segment.pieces[..nth].iter().rev().find_map(Piece::run);
+            before.is_some_and(|before| run.first < before.next)
+        };
         !(segment.base..next.map_or(i64::MAX, |next| next.base)).contains(&run.first)
-            || (is_open && is_last && steps_back())
+            || (has_free_offsets && steps_back())
     };
     let suspects = BTreeSet::from_iter(pieces(segments).filter(is_suspect).map(|it| it.0));
     for &(at, nth) in suspects.difference(&without_twin(segments, &suspects, directory, reader)?) {

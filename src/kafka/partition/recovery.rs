@@ -59,6 +59,8 @@ pub struct Partition<'a> {
     pub has_malformed_file: bool,
     pub recovery_point: i64,
     pub log_start: i64,
+    /// The log end before the damage.
+    pub old_end: i64,
     /// What the last segment gives as the log end if it is not recovered.
     pub unrecovered_end: Walk<i64>,
     /// Whether the last segment ends in bytes that are no batch.
@@ -100,11 +102,14 @@ impl Partition<'_> {
             Walk::Throws => return fails,
             Walk::Unsure => return restart,
         };
-        if self.replay_may_fail(kept, log_end, !restart.cut_segments.is_empty(), is_recovered) {
+        let was_cut = !restart.cut_segments.is_empty() || log_end < self.old_end;
+        if self.replay_may_fail(kept, log_end, was_cut, is_recovered) {
             return restart;
         }
+        let last = self.segments.len() - 1;
+        // If the log end falls to the segment's base, a fetch can come upon the old batches.
         restart.appends_behind_damage =
-            self.ends_in_damage && !is_recovered(self.segments.len() - 1);
+            self.ends_in_damage && !is_recovered(last) && log_end > self.segments[last].base;
         if log_end < self.log_start {
             (kept, restart.appends_behind_damage) = (0, false);
         }

@@ -123,10 +123,14 @@ pub struct Gap {
     pub offsets: Range<i64>,
     /// The segment and its hole.
     pub hole: (usize, usize),
-    /// Whether nothing shows that anything was lost here.
+    /// Whether it has no finding, unless it turns out to have held a marker.
+    pub is_unreported: bool,
+    /// Whether nothing shows that anything was lost here, not even a wrong index.
     pub is_cleaned: bool,
     /// The producer, if all that was lost is one marker of a known one.
     pub marker_of: Option<i64>,
+    /// Whether it has a damaged batch of a marker's size.
+    pub may_be_marker: bool,
     /// Whether what is left of it reads as an abort marker.
     pub looks_aborted: bool,
     /// Whether the `.txnindex` has every abort that it held.
@@ -162,9 +166,12 @@ impl Gap {
             return None;
         }
         let is_one = remains.len() == 1 && (is_accounted_for || offsets.end - offsets.start == 1);
+        let is_unreported = segment.holes[hole].kind == HoleKind::Cleaned;
         Some(Self {
             hole: (at, hole),
-            is_cleaned: segment.holes[hole].kind == HoleKind::Cleaned,
+            is_unreported,
+            is_cleaned: is_unreported && segment.audited.offsets.refuted.is_none(),
+            may_be_marker: remains.iter().any(|it| it.may_be_marker),
             marker_of: remains
                 .first()
                 .and_then(|it| it.marker_producer)
@@ -318,7 +325,9 @@ impl<'a> Endings<'a> {
         let is_optional = then == Some(outcome);
         if outcome != Outcome::Open && (!is_optional || own_marker.is_some()) {
             // Where its marker is known to have been, the new one goes too.
-            gaps.rotate_right(usize::from(own_marker.is_some()));
+            gaps.sort_by_key(|&at| {
+                (self.gaps[at].marker_of.is_none(), !self.gaps[at].may_be_marker)
+            });
             gaps.truncate(64);
             let marker = NewMarker {
                 was_decided: known.is_none(),
@@ -344,8 +353,11 @@ impl<'a> Endings<'a> {
                 }
                 (free.start < free.end.min(need.before)).then_some(free.start)
             };
-            match need.gaps.iter().find_map(|&at| take(at)) {
-                Some(offset) => drop(account.markers.insert(offset, need.marker)),
+            match need.gaps.iter().find_map(|&at| Some((take(at)?, at))) {
+                Some((offset, at)) => {
+                    account.markers.insert(offset, need.marker);
+                    self.proven.extend(self.gaps[at].is_unreported.then_some(self.gaps[at].hole));
+                }
                 None if need.is_optional => {}
                 // The log went further than any file tells.
                 None if need.before == i64::MAX

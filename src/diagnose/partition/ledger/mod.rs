@@ -289,7 +289,7 @@ impl<'a> Ledger<'a> {
             for (entry, bytes) in entries {
                 if !self.abort_in_hole(entry) {
                     listing.reject(bytes, "This entry fits no transaction of the log.".into());
-                } else if whole.is_cleaned {
+                } else if whole.is_unreported {
                     // The cleaner removes an entry no later than its marker.
                     self.endings.prove(whole.hole);
                 }
