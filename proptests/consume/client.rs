@@ -33,6 +33,7 @@ struct Reader {
     pending: Vec<(i64, i64)>,
     aborting: BTreeSet<i64>,
     aborting_epoch: Option<i16>,
+    is_wedged: bool,
 }
 
 impl Client {
@@ -124,6 +125,7 @@ impl Reader {
         }
         self.take_aborted_list(&data);
         let (mut batches, mut first_magic) = (decoder.batches(Entry::Fetch, &bytes), None);
+        let (mut first_is_control, fetched_at) = (None, self.position);
         while let Some(batch) = batches.next_batch() {
             let batch = match batch {
                 Err(error)
@@ -138,10 +140,24 @@ impl Reader {
             if self.refuses(&batch) || (magic != batch.header.magic && self.has("first-magic")) {
                 return Err("cannot read the batch".into());
             }
-            if batch.records().len() == 0 && self.has("empty-batch-ends-the-log") {
+            self.is_wedged |= batch.records().len() == 0 && self.has("wedged-for-good");
+            if self.is_wedged
+                || (batch.records().len() == 0 && self.has("empty-batch-ends-the-log"))
+            {
                 return Ok(());
             }
-            self.take(&batch);
+            let is_control = *first_is_control.get_or_insert(batch.header.is_control());
+            self.take(
+                &batch,
+                if self.has("first-header-for-all") {
+                    is_control
+                } else {
+                    batch.header.is_control()
+                },
+            );
+        }
+        if self.has("creeps") && self.position == fetched_at && !bytes.is_empty() {
+            self.position += 1;
         }
         let is_cut = batches.position() < bytes.len();
         match is_cut && (first_magic.is_none() || self.has("cut-fails-the-fetch")) {
@@ -220,11 +236,11 @@ impl Reader {
             || (self.has("abort-hides-everyone") && !self.aborting.is_empty())
     }
 
-    fn take(&mut self, batch: &Batch<'_>) {
+    fn take(&mut self, batch: &Batch<'_>, is_control: bool) {
         let header = batch.header;
         let is_aborted = self.is_aborted(batch);
         let is_skipped = header.base_offset < self.position && self.has("started-batch-skipped");
-        let is_marker = header.is_control() && !self.has("markers-handed-out");
+        let is_marker = is_control && !self.has("markers-handed-out");
         let least = if self.has("records-below-the-position") { 0 } else { self.position };
         let records: Vec<_> =
             batch.records().zip(0..).map(|(one, nth)| self.copy(batch, one, nth)).collect();
@@ -234,6 +250,7 @@ impl Reader {
         }
         self.position = self.position.max(match self.bug {
             "position-from-the-last-record" => after_last_record.unwrap_or(0),
+            "creeps" => after_last_record.unwrap_or(0),
             "no-progress-over-markers" if is_marker => 0,
             "no-progress-over-aborted" if is_aborted => 0,
             "position-from-the-count" => header.base_offset + batch.records().len() as i64,

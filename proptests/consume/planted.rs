@@ -1,8 +1,15 @@
 //! Bugs that real consumers shipped, and others like them, planted one at a time.
 
-use batchfuzz::conform::{Finding, Level, Options, Report, consumer};
-use batchfuzz::fetches::Script;
-use batchfuzz::{Decoder, Entry, Verdict};
+use std::path::Path;
+
+use batchfuzz::conform::role::{Patience, Probe, Role};
+use batchfuzz::conform::runner::Runner;
+use batchfuzz::conform::{Finding, Level, Options, Report, consumer, read_saved};
+use batchfuzz::consume::Isolation;
+use batchfuzz::fetches::{Reading, Scenario, Script};
+use batchfuzz::model::Batch;
+use batchfuzz::protocol::RoleName;
+use batchfuzz::{Codec, Decoder, Entry, Verdict};
 
 use super::client::Client;
 
@@ -15,12 +22,13 @@ const BUGS: &[(&str, &str, &str)] = &[
     ("xerial-read-as-raw", "v2/snappy/valid/one-record", "refuses"),
     ("v0-lz4-checksum-refused", "v0/lz4/valid/one-record", "refuses"),
     ("zstd-needs-its-size", "v2/zstd/valid/one-record", "refuses"),
-    ("zstd-into-a-fixed-buffer", "v2/zstd/value-over-a-mebibyte", "refuses"),
+    ("zstd-into-a-fixed-buffer", "v2/zstd/valid/inflates-past-1-mib", "refuses"),
     ("v1-inner-offsets-absolute", "v1/gzip/valid/one-record", "drops"),
     ("v0-inner-offsets-relative", "v0/gzip/valid/one-record", "wrong-offset"),
     ("wrapper-offset-zero-refused", "v1/gzip/valid/wrapper-offset-zero", "refuses"),
     ("markers-handed-out", "v2/none/valid/committed-transaction", "delivers-marker"),
     ("no-progress-over-markers", "v2/none/valid/only-a-marker", "stalls"),
+    ("first-header-for-all", "/committed/read_committed/whole", "delivers-marker"),
     ("first-magic", "v1/none/valid/then-v2", "refuses"),
     ("timestamp-delta-32-bits", "v2/none/valid/timestamp-delta-past", "wrong-timestamp"),
     ("append-time-ignored", "v2/none/valid/append-time-before", "wrong-timestamp"),
@@ -93,6 +101,44 @@ fn a_whole_default_run_catches_each_planted_bug_too() {
 fn a_batch_that_no_broker_stores_gives_only_a_difference() {
     let report = run("wrapper-offset-zero-refused", Some("v1/gzip/valid/wrapper-offset-zero"));
     assert_eq!(report.findings[0].level, Level::Difference);
+}
+
+#[test]
+fn a_client_that_takes_no_record_after_its_stall_is_still_said_to_stall() {
+    let report = run("wedged-for-good", Some("v2/none/valid/empty-batch"));
+    assert_caught("wedged-for-good", "stalls", &report);
+}
+
+/// It is slow, but a real broker's responses would bring it to the next record.
+#[test]
+fn a_client_that_creeps_over_wide_compacted_tails_is_not_said_to_stall() {
+    let emptied = Batch { tail_gap: 1_000_000, ..Batch::new(2, Codec::None, []) };
+    let mut reading = Reading::of(vec![emptied; 5]);
+    reading.batches.iter_mut().for_each(|placed| placed.cut_after = Some(0));
+    let (role, mut probe) = consumer::set_up(|| Client::with_bug("creeps")).unwrap();
+    let trial = role.prepare(&Scenario::new(Isolation::ReadUncommitted, [reading])).unwrap();
+    let observation = probe.observe(&role, &trial, Patience::Full).unwrap();
+    let failures = role.judge(&trial, &observation).failures;
+    assert!(failures.is_empty(), "{failures:?}");
+}
+
+/// Replays a finding's saved file to a client with this bug.
+fn replayed(file: &Path, bug: &'static str) -> Report {
+    let (role, mut probe) = consumer::set_up(move || Client::with_bug(bug)).unwrap();
+    let saved = read_saved(std::fs::read(file).unwrap(), RoleName::Consumer, Entry::Fetch);
+    let (trial, options) = (role.load(saved.unwrap()).unwrap(), Options::default());
+    Runner::replaying(&role, &options, "saved".into(), trial).run(&mut probe).report
+}
+
+#[test]
+fn a_saved_finding_fails_again_until_its_bug_is_fixed() {
+    let (bug, directory) = ("aborted-list-shared-by-partitions", tempfile::tempdir().unwrap());
+    let mut report = run(bug, Some("/abort-beside-commit/swapped/read_committed/whole"));
+    report.save_inputs(directory.path(), |_| None).unwrap();
+    let (name, file) = (&report.findings[0].name, report.findings[0].file.as_ref().unwrap());
+    assert_eq!(replayed(file, bug).findings[0].name, *name);
+    let fixed = replayed(file, "none");
+    assert!(fixed.passed() && fixed.total.passed == 1, "{fixed}");
 }
 
 batchfuzz::consumer_test!(Client::with_bug("none"));

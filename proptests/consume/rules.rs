@@ -45,29 +45,36 @@ fn every_corpus_case_has_its_recorded_outcome() {
     }
 }
 
-#[test]
-#[ignore = "needs ../shared"]
-fn the_corpus_has_kafkas_result_for_each_reported_case() {
-    let lines = corpus::read(&in_checkout("corpus/consume.jsonl")).unwrap();
-    let vectors = std::fs::read_to_string(in_checkout("../shared/vectors/beyond-bytes.jsonl"));
-    for vector in vectors.unwrap().lines().map(|line| line.parse::<Value>().unwrap()) {
-        let right = &vector["right"];
-        let parts = [
-            ("", "data", right.get("from_data").unwrap_or(right)),
-            ("/original", "original", &right["from_original"]),
-            ("/next-partition", "next_partition_data", &right["next_partition"]),
-        ];
-        let is_there = |part: &(_, _, &Value)| vector["kind"] == "consume" && !part.2.is_null();
-        for (suffix, data, right) in parts.into_iter().filter(is_there) {
-            let name = format!("{}{suffix}", vector["name"].as_str().unwrap());
-            let line = lines.iter().find(|line| line.name == name).expect(&name);
-            assert_eq!(json!(line.response)["data"], vector[data], "{name}");
-            let Outcome { offsets, position, error, .. } = &line.outcome;
-            assert_eq!(json!([offsets, position]), json!([right["offsets"], right["next_offset"]]));
-            let message = error.as_ref().map(|error| error.split_once(": ").unwrap().1);
-            match (message, right["error"].as_str()) {
-                (Some(ours), Some(kafkas)) => assert!(kafkas.ends_with(ours), "{name}: {ours}"),
-                (ours, kafkas) => assert_eq!(ours, kafkas, "{name}"),
+mod shared {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn the_corpus_has_kafkas_result_for_each_reported_case() {
+        let lines = corpus::read(&in_checkout("corpus/consume.jsonl")).unwrap();
+        let vectors = std::fs::read_to_string(in_checkout("../shared/vectors/beyond-bytes.jsonl"));
+        for vector in vectors.unwrap().lines().map(|line| line.parse::<Value>().unwrap()) {
+            let right = &vector["right"];
+            let parts = [
+                ("", "data", right.get("from_data").unwrap_or(right)),
+                ("/original", "original", &right["from_original"]),
+                ("/next-partition", "next_partition_data", &right["next_partition"]),
+            ];
+            let is_there = |part: &(_, _, &Value)| vector["kind"] == "consume" && !part.2.is_null();
+            for (suffix, data, right) in parts.into_iter().filter(is_there) {
+                let name = format!("{}{suffix}", vector["name"].as_str().unwrap());
+                let line = lines.iter().find(|line| line.name == name).expect(&name);
+                assert_eq!(json!(line.response)["data"], vector[data], "{name}");
+                let Outcome { offsets, position, error, .. } = &line.outcome;
+                assert_eq!(
+                    json!([offsets, position]),
+                    json!([right["offsets"], right["next_offset"]])
+                );
+                let message = error.as_ref().map(|error| error.split_once(": ").unwrap().1);
+                match (message, right["error"].as_str()) {
+                    (Some(ours), Some(kafkas)) => assert!(kafkas.ends_with(ours), "{name}: {ours}"),
+                    (ours, kafkas) => assert_eq!(ours, kafkas, "{name}"),
+                }
             }
         }
     }

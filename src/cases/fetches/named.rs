@@ -71,12 +71,6 @@ pub fn named() -> Vec<(String, Scenario)> {
         add_starts(&mut suite, magic, codec);
         if codec == Codec::None {
             add_cuts(&mut suite, magic);
-        } else if magic == 2 {
-            // Its compressed size says nothing about the buffer that it needs.
-            let large =
-                Record { value: Some(vec![b'a'; (1 << 20) + 1]), ..records(0..1).remove(0) };
-            let name = format!("v2/{codec}/value-over-a-mebibyte");
-            add(&mut suite, name, ReadUncommitted, [Reading::of([Batch::new(2, codec, [large])])]);
         }
     }
     for (name, story) in STORIES {

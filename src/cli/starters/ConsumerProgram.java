@@ -90,8 +90,8 @@ public final class ConsumerProgram {
       var reply = JSON.createObjectNode().put("id", request.get("id").asLong());
       try {
         reply.set("records", consume(request));
-      } catch (RuntimeException | OutOfMemoryError error) {
-        // Kafka allocates from declared sizes, so running out of heap is how it refuses some.
+      } catch (RuntimeException | Error error) {
+        // Some damaged batches make `poll` throw OutOfMemoryError or SnappyError, and the JVM lives on.
         reply
             .putObject("error")
             .put("class", error.getClass().getSimpleName())

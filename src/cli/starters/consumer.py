@@ -39,14 +39,18 @@ def consume(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
     while starts:
         message: Any = consumer.poll()
         if message.error():
-            raise KafkaException(message.error())
+            # An error can be left in the queue from the partitions of an earlier request.
+            if message.partition() in (None, *starts):
+                raise KafkaException(message.error())
+            continue
         if message.key() == b"batchfuzz-end":
             starts.pop(message.partition(), None)
             continue
+        kind, millis = message.timestamp()
         yield {
             "partition": message.partition(),
             "offset": str(message.offset()),
-            "timestamp": str(message.timestamp()[1]),
+            "timestamp": str(millis if kind else -1),
             "key": message.key(),
             "value": message.value(),
             "headers": [[k.encode(), v] for k, v in message.headers() or []],
@@ -64,3 +68,5 @@ for request in map(json.loads, sys.stdin):
     except (KafkaException, SystemError, UnicodeError) as error:
         failure = {"class": type(error).__name__, "message": str(error)}
         send(id=request["id"], error=failure)
+    # It would go on fetching in the background.
+    connect(request["bootstrap"], request["isolation"]).unassign()

@@ -7,6 +7,7 @@ use super::trial::{Expected, Trial};
 use crate::conform::failure::{Failure, Level, Response, Symptom};
 use crate::conform::role::Judgement;
 use crate::conform::{decoder, records};
+use crate::kafka::catalogue::ErrorId;
 use crate::kafka::consume::{Assignment, Error};
 use crate::kafka::text::counted;
 use crate::kafka::verdict::{Record, Unserved};
@@ -22,7 +23,7 @@ losses! {
     DELIVERS_ABORTED "delivers-aborted" "The application acts on records of an aborted transaction."
     DELIVERS_MARKER "delivers-marker" "The application gets transaction markers as if they were data."
     DELIVERS_EARLIER "delivers-earlier" "After a seek or a restart, the application gets records again that it has processed."
-    DELIVERS_DAMAGED "delivers-damaged" "The application gets other records than were written, where Kafka gives an error."
+    DELIVERS_DAMAGED "delivers-damaged" "Records that were damaged on disk or on the wire reach the application as if sound."
     WRONG_PARTITION "wrong-partition" "The application gets records under a partition that it did not ask for."
 }
 
@@ -147,12 +148,14 @@ impl Partition<'_> {
     /// Kafka throws, and the client gave no error.
     fn on_damage(&self, error: Error, stuck: Option<Failure>) -> Option<Failure> {
         let (records, written) = (&self.reading.records, self.expected.undamaged.as_ref());
-        let symptom = match written {
+        let is_past_the_error = records.len() > self.expected.records.len();
+        let due = written.map_or(0, Vec::len).saturating_sub(self.expected.uncounted);
+        let symptom = match error {
             _ if stuck.is_some() => return stuck,
-            Some(written) if written != records => {
-                let mut unread = written.iter();
-                let is_subset = records.iter().all(|one| unread.any(|other| other == one));
-                if is_subset { Symptom::DROPS } else { DELIVERS_DAMAGED }
+            _ if records.len() < due => Symptom::DROPS,
+            // Under a sound CRC, the bytes are those that the writer meant.
+            Error::Malformed(defect) if defect.id == ErrorId::CrcMismatch && is_past_the_error => {
+                DELIVERS_DAMAGED
             }
             _ if decoder::excuses(&self.expected.verdict) => return None,
             _ => Symptom::ACCEPTS,

@@ -37,7 +37,6 @@ mod probe;
 mod protocol;
 mod role;
 mod stage;
-mod thread;
 mod trial;
 
 use std::error::Error;
@@ -51,11 +50,11 @@ pub use protocol::{Delivered, Request, Start};
 #[doc(hidden)]
 pub use role::ConsumerRole;
 
-use super::protocol::{Greeting, RoleName};
+use super::protocol::{Greeting, Refusal, RoleName};
 use super::role::Halt;
+use super::transport::client::InThread;
 use super::{Options, Report, runner};
 pub use crate::cases::fetches::END_KEY;
-use thread::InThread;
 
 /// A client under test, in this process.
 ///
@@ -72,12 +71,17 @@ pub trait Consumer {
     }
 }
 
-fn set_up<C: Consumer + 'static>(
-    greeting: Greeting,
+/// The role of the client that `make` gives, and a probe with that client on a thread.
+#[doc(hidden)]
+pub fn set_up<C: Consumer + 'static>(
     make: impl Fn() -> C + Send + Sync + 'static,
-) -> Result<(ConsumerRole, ConsumerProbe<InThread<C>>), Halt> {
-    let role = ConsumerRole::new(Greeting { role: RoleName::Consumer, ..greeting })?;
-    Ok((role, ConsumerProbe::new(InThread::new(make))?))
+) -> Result<(ConsumerRole, ConsumerProbe<InThread<Request, Reply>>), Halt> {
+    let role = ConsumerRole::new(Greeting { role: RoleName::Consumer, ..make().greeting() })?;
+    let answer = |consumer: &mut C, request: &Request| match consumer.consume(request) {
+        Ok(records) => Reply { records, ..Reply::default() },
+        Err(error) => Reply { error: Some(Refusal::saying(error)), ..Reply::default() },
+    };
+    Ok((role, ConsumerProbe::new(InThread::new(make, answer))?))
 }
 
 /// Runs the named scenarios and then the generated ones. `make` gives a fresh client.
@@ -88,13 +92,9 @@ pub fn run<C: Consumer + 'static>(
     options: &Options,
 ) -> Report {
     let greeting = make().greeting();
-    match set_up(greeting.clone(), make) {
+    match set_up(make) {
         Ok((role, mut probe)) => runner::run_one(&role, &mut probe, options),
-        Err(halt) => {
-            let mut report = Report::new(greeting, options);
-            report.incomplete = Some(halt.to_string());
-            report
-        }
+        Err(halt) => Report::of_no_run(greeting, options, &halt),
     }
 }
 
@@ -105,7 +105,7 @@ pub fn assert_conforms<C: Consumer + 'static>(
     known: &str,
     directory: &Path,
 ) {
-    let (role, mut probe) = set_up(make().greeting(), make).unwrap_or_else(|halt| panic!("{halt}"));
+    let (role, mut probe) = set_up(make).unwrap_or_else(|halt| panic!("{halt}"));
     super::assert_role(&role, &mut probe, known, directory);
 }
 

@@ -10,6 +10,7 @@ use super::stage::{Stage, WITNESS_KEY, Waits};
 use super::trial::Trial;
 use crate::conform::failure::Symptom;
 use crate::conform::role::{Halt, Patience, Probe, Watch};
+use crate::conform::transport::client::Client;
 use crate::conform::transport::loopback::Loopback;
 use crate::kafka::text::printable;
 use crate::kafka::verdict::Record;
@@ -17,49 +18,11 @@ use crate::kafka::verdict::Record;
 const TOPIC: &str = "batchfuzz";
 /// Leaves a fresh program time to load its client and connect.
 const FIRST_FETCH_TIMEOUT: Duration = Duration::from_secs(30);
-/// The waits once a program is known to miss end records, or to ignore its release.
+/// The wait at the log end, once a program is known to miss end records.
 const SHORT_WAIT_AT_THE_END: Duration = Duration::from_millis(60);
-const SHORT_WAIT_AFTER_RELEASE: Duration = Duration::from_millis(500);
-/// The waits leave this much more time for each byte that a program has to get through.
-const WAIT_PER_BYTE: Duration = Duration::from_micros(1);
-
-/// A consumer program: a child process, or a thread of this one.
-pub trait Client {
-    /// How long to wait for a reply.
-    fn timeout(&self, patience: Patience) -> Duration;
-
-    /// Its reply, or `None` if `watch` gives up.
-    fn ask(
-        &mut self,
-        request: &Request,
-        timeout: Duration,
-        watch: &mut dyn FnMut() -> Watch,
-    ) -> Result<Option<Reply>, Halt>;
-
-    /// Makes the next request meet a fresh program.
-    fn stop(&mut self);
-}
-
-#[cfg(feature = "process")]
-impl Client for crate::conform::transport::child::Program {
-    fn timeout(&self, patience: Patience) -> Duration {
-        self.timeout(patience)
-    }
-
-    fn ask(
-        &mut self,
-        request: &Request,
-        timeout: Duration,
-        watch: &mut dyn FnMut() -> Watch,
-    ) -> Result<Option<Reply>, Halt> {
-        self.send(request)?;
-        self.receive(timeout, watch)
-    }
-
-    fn stop(&mut self) {
-        self.stop();
-    }
-}
+/// The waits leave this much more time for every so many bytes that a program has to get through.
+const WAIT_PER_STEP: Duration = Duration::from_millis(100);
+const STEP: usize = 50_000;
 
 /// What a consumer did with a trial.
 pub struct Observation {
@@ -97,15 +60,22 @@ pub struct ConsumerProbe<C> {
     is_fresh: bool,
 }
 
-impl<C: Client> ConsumerProbe<C> {
+impl<C: Client<Request, Reply>> ConsumerProbe<C> {
     /// Starts a broker for `client`.
     pub fn new(client: C) -> Result<Self, Halt> {
         let (stage, broker) = start_broker()?;
         Ok(Self { client, stage, broker, is_fresh: true })
     }
 
-    fn ask(&mut self, request: &Request, patience: Patience) -> Result<Option<Reply>, Halt> {
-        let (timeout, full) = (self.client.timeout(patience), self.client.timeout(Patience::Full));
+    /// `extra` is added to the timeout.
+    fn ask(
+        &mut self,
+        request: &Request,
+        patience: Patience,
+        extra: Duration,
+    ) -> Result<Option<Reply>, Halt> {
+        let [timeout, full] =
+            [patience, Patience::Full].map(|one| self.client.timeout(one) + extra);
         // No input is to blame for the time before the first fetch.
         let to_connect = if self.is_fresh { FIRST_FETCH_TIMEOUT.max(full) } else { full };
         let (started, mut seen) = (Instant::now(), None);
@@ -146,21 +116,22 @@ fn start_broker() -> Result<(Arc<Stage>, Loopback), Halt> {
     Ok((stage, broker))
 }
 
-impl<C: Client> Probe<ConsumerRole> for ConsumerProbe<C> {
+impl<C: Client<Request, Reply>> Probe<ConsumerRole> for ConsumerProbe<C> {
     fn observe(
         &mut self,
         role: &ConsumerRole,
         trial: &Trial,
         patience: Patience,
     ) -> Result<Observation, Halt> {
-        let long = self.client.timeout(Patience::Full) / 2;
-        let extra = WAIT_PER_BYTE * trial.cost().min(u32::MAX as usize) as u32;
-        let is_known = role.needs_timers.load(Ordering::Relaxed) && !self.is_fresh;
-        let wait = |short: Duration| if is_known { long.min(short + extra) } else { long };
+        let full = self.client.timeout(Patience::Full);
+        let extra = WAIT_PER_STEP * (trial.cost() / STEP) as u32;
+        // An early release does no harm to a program that stops at its only end record.
+        let is_hasty = role.misses_end_records.load(Ordering::Relaxed) && trial.expected.len() == 1;
         let waits = Waits {
-            at_an_offset: long,
-            at_the_end: wait(SHORT_WAIT_AT_THE_END),
-            after_release: wait(SHORT_WAIT_AFTER_RELEASE),
+            at_an_offset: full / 2,
+            at_the_end: extra
+                + if is_hasty { SHORT_WAIT_AT_THE_END.min(full / 2) } else { full / 2 },
+            after_release: extra + full * 9 / 10,
         };
         let numbers = self.stage.begin(trial.script.clone(), role.generator.end_format(), waits);
         let starts = numbers.iter().zip(&trial.script.partitions);
@@ -172,7 +143,7 @@ impl<C: Client> Probe<ConsumerRole> for ConsumerProbe<C> {
                 .collect(),
             isolation: trial.script.isolation,
         };
-        let reply = self.ask(&request, patience);
+        let reply = self.ask(&request, patience, extra);
         let has_fetched = self.stage.look(|play| play.progressed.is_some()) == Some(true);
         let tracks = self.stage.end();
         self.is_fresh = false;
@@ -186,8 +157,8 @@ impl<C: Client> Probe<ConsumerRole> for ConsumerProbe<C> {
             // A program that was only slow stops at the first end record, before the witness.
             let was_stuck = witness.is_some() || !track.was_served_the_end || gave_up;
             reading.stuck_at = track.released_at.filter(|_| was_stuck);
-            if reading.stuck_at.is_some() && (track.was_served_the_end || gave_up) {
-                role.needs_timers.store(true, Ordering::Relaxed);
+            if reading.stuck_at.is_some() && track.was_served_the_end {
+                role.misses_end_records.store(true, Ordering::Relaxed);
             }
         }
         Ok(observation)

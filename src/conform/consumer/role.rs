@@ -20,9 +20,9 @@ use crate::kafka::decode::Head;
 pub struct ConsumerRole {
     greeting: Greeting,
     pub(super) generator: Generator,
-    /// Set once a long wait has shown that the program can miss an end record or ignore its
-    /// release. From then on a short wait is enough to tell.
-    pub(super) needs_timers: AtomicBool,
+    /// Set once a long wait has shown that the program can miss an end record. From then on a
+    /// short wait is enough to tell.
+    pub(super) misses_end_records: AtomicBool,
 }
 
 impl ConsumerRole {
@@ -31,7 +31,7 @@ impl ConsumerRole {
         let generator = Generator::new(&greeting.magics, &greeting.codecs);
         let mut generator = generator.ok_or(SetupError::NoFormat)?;
         generator.read_committed = greeting.read_committed;
-        Ok(Self { greeting, generator, needs_timers: AtomicBool::new(false) })
+        Ok(Self { greeting, generator, misses_end_records: AtomicBool::new(false) })
     }
 
     fn scenario(&self, isolation: Isolation, readings: impl Into<Vec<Reading>>) -> Scenario {

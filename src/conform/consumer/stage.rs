@@ -12,7 +12,7 @@ use crate::cases::fetches::{END_KEY, Script};
 use crate::cases::model::{Batch, Log};
 use crate::conform::role::Format;
 use crate::conform::transport::loopback::{self, Fetch, Given, Offsets, Wanted, locked};
-use crate::kafka::consume::{Assignment, Isolation, OutOfRange, Served, Written};
+use crate::kafka::consume::{Assignment, Isolation, OutOfRange, PartitionLog, Served};
 
 /// A program that reports this record did not get the end record before it.
 pub const WITNESS_KEY: &[u8] = b"batchfuzz-released";
@@ -24,12 +24,17 @@ const MAX_VISITS: u32 = 12;
 const MIN_VISITS: u32 = 3;
 /// So is one that has tried this many offsets.
 const MAX_OFFSETS: usize = 10_000;
-/// A client that creeps through a compacted tail gets the next batch too after so many fetches.
-const MAX_CREEPING: u32 = 6;
+/// A client that creeps through a compacted tail, an offset at a time, gets more batches in each
+/// response after the first number of fetches. If even that does not help, it is stuck at the second.
+const MIN_CREEPING: u32 = 6;
+const MAX_CREEPING: u32 = 24;
 /// How many fetches are put off so that all partitions come in one response.
 const MAX_GATHERING: u32 = 6;
-/// The longest that a fetch with nothing to give is held, in a script and between two.
-const MAX_HOLD: Duration = Duration::from_millis(8);
+/// A client that has been served its release so often, for so long, will never take it.
+const MAX_IGNORING: (u32, Duration) = (MAX_VISITS, Duration::from_millis(300));
+/// The longest that a fetch with nothing to give is held, in a script and between two. A client's
+/// own limit does not count, or programs that wait for work would keep the machine busy.
+const MAX_HOLD: Duration = Duration::from_millis(32);
 const MAX_IDLE_HOLD: Duration = Duration::from_millis(500);
 
 /// How long a client may go on fetching without progress.
@@ -52,12 +57,18 @@ pub struct Stage {
 #[derive(Default)]
 struct State {
     play: Option<Play>,
-    /// Counts the scripts, to rotate through the partitions.
-    next_partition: i32,
+    /// When each partition was last given to a script or asked for.
+    last_used: [Option<Instant>; loopback::PARTITIONS as usize],
     /// Fetches in a row that got nothing.
     idle_fetches: u32,
     /// Scripts in a row whose partitions the client would not ask for together.
     ungathered: u32,
+}
+
+impl State {
+    fn note_use(&mut self, partitions: impl Iterator<Item = i32>) {
+        partitions.for_each(|number| self.last_used[number as usize] = Some(Instant::now()));
+    }
 }
 
 /// A script that is being served.
@@ -85,18 +96,19 @@ pub struct Track {
     pub was_served_the_end: bool,
     /// The offset at which it was stuck.
     pub released_at: Option<i64>,
+    /// Fetches in a row that have not got past the release.
+    ignoring: u32,
 }
 
 impl Stage {
-    /// Starts to serve `script`, and gives the numbers of its partitions. They differ from those of
-    /// the last few scripts, so that a fetch still in flight cannot get this one's records.
+    /// Starts to serve `script`, and gives the numbers of its partitions. They are those that have
+    /// rested longest, so that a client that still reads an earlier script cannot get this one's.
     pub fn begin(&self, script: Arc<Script>, end_format: Format, waits: Waits) -> Vec<i32> {
         let mut state = locked(&self.state);
-        let mut next = || {
-            state.next_partition = (state.next_partition + 1) % loopback::PARTITIONS;
-            state.next_partition
-        };
-        let mut numbers: Vec<_> = script.partitions.iter().map(|_| next()).collect();
+        let mut numbers: Vec<_> = (0..loopback::PARTITIONS).collect();
+        numbers.sort_by_key(|&number| state.last_used[number as usize]);
+        numbers.truncate(script.partitions.len());
+        state.note_use(numbers.iter().copied());
         // Clients tend to ask in the order of the numbers, and findings must not hang on those.
         numbers.sort_unstable();
         let tracks = numbers.iter().map(|&partition| Track { partition, ..Track::default() });
@@ -141,6 +153,7 @@ impl loopback::Role for Stage {
     fn fetch(&self, fetch: &Fetch) -> Vec<Given> {
         let mut guard = locked(&self.state);
         let state = &mut *guard;
+        state.note_use(fetch.partitions.iter().map(|wanted| wanted.partition));
         let nothing = || fetch.partitions.iter().map(|one| Given::nothing_at(one.offset)).collect();
         let answer = |play: &mut Play| {
             (!play.is_gathering(fetch, &mut state.ungathered)).then(|| play.answer(fetch))
@@ -151,7 +164,7 @@ impl loopback::Role for Stage {
             return given;
         }
         // A client may have to wait for this answer before it can ask for anything else.
-        let most = if state.play.is_some() { MAX_HOLD } else { fetch.max_wait.min(MAX_IDLE_HOLD) };
+        let most = if state.play.is_some() { MAX_HOLD } else { MAX_IDLE_HOLD };
         let hold = Duration::from_micros(500 << state.idle_fetches.min(10)).min(most);
         state.idle_fetches = state.idle_fetches.saturating_add(1);
         drop(self.changed.wait_timeout(guard, hold).unwrap_or_else(PoisonError::into_inner));
@@ -180,8 +193,11 @@ fn offsets(assignment: &Assignment, caught_up: bool) -> Offsets {
 impl Play {
     /// Whether the client goes on fetching although it has been released.
     pub fn is_hopeless(&self) -> bool {
-        self.tracks.iter().any(|track| track.released_at.is_some())
-            && self.has_idled(self.waits.after_release)
+        let (fetches, time) = MAX_IGNORING;
+        // One that has fetched past its release may only be slow to hand the records over.
+        let wait =
+            |track: &Track| if track.ignoring > fetches { time } else { self.waits.after_release };
+        self.tracks.iter().any(|track| track.released_at.is_some() && self.has_idled(wait(track)))
     }
 
     fn has_idled(&self, for_so_long: Duration) -> bool {
@@ -257,13 +273,17 @@ impl Play {
         let is_done = track.was_served_the_end && offset == offsets.high_watermark;
         let visits = if is_done { 0 } else { track.visit(wanted, &served, log.find(offset)) };
         let is_stuck = visits >= if is_slow { MIN_VISITS } else { MAX_VISITS };
-        let is_lost = is_stuck || is_over || track.visits.len() > MAX_OFFSETS;
+        let wanders = track.creeping.1 > MAX_CREEPING || track.visits.len() > MAX_OFFSETS;
+        let is_lost = is_stuck || is_over || wanders;
         let is_released_now = is_lost && track.released_at.is_none();
         if is_released_now {
             track.released_at = Some(offset);
         }
         let given = match track.released_at {
-            Some(released_at) => release(offset, released_at, self.end_format),
+            Some(released_at) => {
+                track.ignoring = if offset <= released_at { track.ignoring + 1 } else { 0 };
+                release(offset, released_at, self.end_format)
+            }
             None => {
                 if let Ok(served) = &mut served {
                     track.serve(served, assignment, offset, isolation);
@@ -298,10 +318,10 @@ impl Track {
     fn serve(&mut self, served: &mut Served, of: &Assignment, offset: i64, isolation: Isolation) {
         let (log, batches) = (of.written(self.caught_up), &of.log.batches);
         let first = batches.get(log.find(offset)).filter(|_| !served.records.is_empty());
-        let is_creeping = self.creeping.1 > MAX_CREEPING;
-        if let Some(first) = first.filter(|_| is_creeping) {
+        if first.is_some() && self.creeping.1 > MIN_CREEPING {
             self.caught_up = true;
-            add_next_batch(served, &of.log.whole(), offset, first.last_offset, isolation);
+            *served =
+                whole_batches(&of.log, offset, 1 << (self.creeping.1 - MIN_CREEPING), isolation);
         }
         if first.is_none() && !std::mem::replace(&mut self.caught_up, true) {
             self.visits.remove(&offset);
@@ -311,20 +331,22 @@ impl Track {
     }
 }
 
-/// Makes the response that of a broker whose size limit leaves room for exactly two batches.
-fn add_next_batch(
-    served: &mut Served,
-    log: &Written<'_>,
-    offset: i64,
-    last: i64,
+/// Makes the response that of a broker whose size limit leaves room for exactly `count` batches.
+fn whole_batches(
+    log: &PartitionLog,
+    mut offset: i64,
+    count: usize,
     isolation: Isolation,
-) {
-    let [first, next] = [offset, last.saturating_add(1)].map(|at| log.read(at, isolation, 0));
-    if let (Ok(first), Ok(mut next)) = (first, next) {
-        next.aborted.retain(|one| !first.aborted.contains(one));
-        served.records = [first.records, next.records].concat();
-        served.aborted = [first.aborted, next.aborted].concat();
+) -> Served {
+    let mut served = Served::default();
+    for batch in log.batches[log.whole().find(offset)..].iter().take(count) {
+        let Ok(mut one) = log.whole().read(offset, isolation, 0) else { break };
+        one.aborted.retain(|transaction| !served.aborted.contains(transaction));
+        served.records.append(&mut one.records);
+        served.aborted.append(&mut one.aborted);
+        offset = batch.last_offset.saturating_add(1);
     }
+    served
 }
 
 /// The answer of a log that has just grown by two records at `released_at`.

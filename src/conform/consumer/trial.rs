@@ -6,8 +6,9 @@ use crate::cases::fetches::{END_KEY, Script};
 use crate::cases::model::Log;
 use crate::conform::role::Format;
 use crate::kafka::catalogue::Entry;
-use crate::kafka::consume::{Assignment, Ending, Error};
-use crate::kafka::decode::Decoder;
+use crate::kafka::consume::{Assignment, Ending, Error, StoredBatch};
+use crate::kafka::decode::head::v2;
+use crate::kafka::decode::{Decoder, Head};
 use crate::kafka::verdict::{Record, Verdict};
 
 pub struct Trial {
@@ -27,6 +28,8 @@ pub(super) struct Expected {
     pub error: Option<Error>,
     /// The records that were written, if a batch has been damaged since.
     pub undamaged: Option<Vec<Record>>,
+    /// How many of those its header no longer counts. A reader may keep to the header.
+    pub uncounted: usize,
     /// What the decoder makes of the batches that are served, aborted ones and markers included.
     pub verdict: Verdict,
 }
@@ -48,10 +51,11 @@ impl Trial {
             };
             let (records, error) = play(partition)?;
             let sound = sound.as_ref().map(|sound| &sound.partitions[index]);
+            let uncounted = sound.map_or(0, |sound| uncounted(sound, partition));
             let undamaged = sound.filter(|&sound| sound != partition).and_then(play);
             let verdict = Verdict::of(decoder, Entry::Fetch, &served_bytes(partition));
             let undamaged = undamaged.map(|(records, _)| records);
-            expected.push(Expected { records, error, undamaged, verdict });
+            expected.push(Expected { records, error, undamaged, uncounted, verdict });
         }
         Some(Self { script: script.into(), expected, formats: Vec::new(), models: Vec::new() })
     }
@@ -70,6 +74,16 @@ impl Trial {
         };
         batches.map(|batch| batch.data.len()).chain(records.map(of_record)).sum()
     }
+}
+
+fn uncounted(sound: &Assignment, damaged: &Assignment) -> usize {
+    let count = |batch: &StoredBatch| {
+        let head = Head(&batch.data);
+        let has_count = batch.data.len() >= v2::RECORDS_AT && head.is_v2();
+        usize::try_from(has_count.then(|| head.count())?).ok()
+    };
+    let pairs = sound.log.batches.iter().zip(&damaged.log.batches);
+    pairs.filter_map(|(sound, damaged)| count(sound)?.checked_sub(count(damaged)?)).sum()
 }
 
 /// The batches from the one that the consumer starts in, without the end record's.
