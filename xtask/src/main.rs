@@ -34,6 +34,8 @@ enum Task {
     Live(live::Args),
     /// Run conform on the releases of real clients before and after a fix
     History(history::Args),
+    /// Repeat the consumers' worst findings against a real broker on loopback
+    Repeat(kafka::consume::repeat::Args),
     /// Run real brokers through `batchfuzz conform --broker`
     Brokers(brokers::Args),
     /// Give the line coverage of the decoder by corpus replay
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
         Task::Clients(args) => clients::run(&args),
         Task::Live(args) => live::run(&args),
         Task::History(args) => history::run(&args),
+        Task::Repeat(args) => kafka::consume::repeat::run(&args),
         Task::Brokers(args) => brokers::run(&args),
         Task::Coverage(args) => adequacy::coverage(&args),
         Task::Mutants(args) => adequacy::mutants(&args),

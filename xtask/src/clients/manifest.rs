@@ -101,7 +101,6 @@ impl Client {
     }
 
     /// How to start it behind the protocol, once it is installed.
-    #[allow(dead_code)]
     pub fn launch(&self) -> Launch {
         let (directory, max_memory) = (Some(self.home().join(&self.dir)), MAX_MEMORY_MIB << 20);
         Launch { directory, max_memory, ..Launch::new(&self.run) }

@@ -1,7 +1,7 @@
 //! Has Apache Kafka's own code judge each layer.
 
 pub mod broker;
-mod consume;
+pub mod consume;
 mod decoder;
 pub mod judge;
 mod partition;

@@ -1,6 +1,7 @@
 //! Compares the consume layer with Kafka.
 
 mod reads;
+pub mod repeat;
 mod responses;
 
 use anyhow::Result;

@@ -16,8 +16,9 @@ const MAX_SAMPLE: u64 = 1000;
 const MAX_STARTS: usize = 40;
 
 /// A `.log` file.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Segment {
+    pub base_offset: i64,
     pub name: String,
     pub data: Base64,
 }
@@ -94,7 +95,7 @@ pub fn segments(start_offset: i64, batches: &[StoredBatch]) -> Vec<Segment> {
     let segment = |batches: &[StoredBatch]| {
         let base = batches.first().and_then(|first| first.opens_segment).unwrap_or(start_offset);
         let data = batches.iter().flat_map(|batch| &batch.data).copied().collect();
-        Segment { name: format!("{base:020}.log"), data: Base64(data) }
+        Segment { base_offset: base, name: format!("{base:020}.log"), data: Base64(data) }
     };
     let all = batches.chunk_by(|_, next| next.opens_segment.is_none());
     all.chain(batches.is_empty().then_some(batches)).map(segment).collect()
