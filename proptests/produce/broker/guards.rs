@@ -136,7 +136,7 @@ fn topics_are_deleted_after_an_interrupt() {
 }
 
 #[test]
-fn the_case_that_killed_a_broker_is_saved_and_kills_another() {
+fn the_case_that_killed_a_broker_can_be_replayed_and_avoided() {
     let directory = tempfile::tempdir().unwrap();
     let run = |flaw, options: &str| {
         let server = Server::start(Listener::Plain, flaw);
@@ -148,4 +148,6 @@ fn the_case_that_killed_a_broker_is_saved_and_kills_another() {
     let file = text.split_whitespace().skip_while(|&word| word != "--replay").nth(1).unwrap();
     let replay = format!("--replay {}", file.trim_matches('\''));
     assert_eq!((run(flaw, &replay).0, run(Flaw::None, &replay).0), (1, 0));
+    let avoiding = |id| run(flaw, &format!("--filter none/sequence- --avoid {id}")).0;
+    assert_eq!(["sequence-gap", "epoch-stale", "no-such-id"].map(avoiding), [0, 1, 2]);
 }

@@ -39,7 +39,7 @@ const PLANTED: &[(Flaw, &str, &str)] = &[
     (
         Flaw::Skips(&[Rule::CountNotPositive, Rule::OffsetRange]),
         "none/records-removed",
-        "difference accepts",
+        "difference accepts, difference accepts",
     ),
     (Flaw::Skips(&[Rule::CountMismatch]), "none/last-delta-high", "difference accepts"),
     (

@@ -4,7 +4,7 @@ use super::Sending;
 use crate::cases::case::Case;
 use crate::cases::model::{Log, Producer};
 use crate::cases::shrink::Shrinker;
-use crate::kafka::produce::Settings;
+use crate::kafka::produce::{Settings, TimestampType};
 
 const STEPS: &[fn(&mut Sending)] = &[
     |sending| sending.fault = None,
@@ -16,6 +16,11 @@ const STEPS: &[fn(&mut Sending)] = &[
     |sending| sending.settings.version = Settings::default().version,
     |sending| sending.settings.compacted = false,
     |sending| sending.settings.codec = None,
+    |sending| sending.settings = Settings { compacted: false, codec: None, ..sending.settings },
+    |sending| {
+        let timestamp_type = TimestampType::CreateTime;
+        sending.settings = Settings { timestamp_type, codec: None, ..sending.settings }
+    },
     |sending| change_producer(sending, |producer| producer.transactional = false),
     |sending| change_producer(sending, |producer| producer.sequence = 0),
     |sending| change_producer(sending, |producer| producer.epoch = 0),

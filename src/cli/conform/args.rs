@@ -27,6 +27,9 @@ pub struct Args {
     /// The broker is your own test broker, so it may be at an address other than loopback
     #[arg(long, requires = "broker")]
     own_test_broker: bool,
+    /// Send the broker no case with this id, such as produce-empty, to get past one that it dies of
+    #[arg(long, value_name = "ID", requires = "broker", value_delimiter = ',', value_parser = parse_id)]
+    avoid: Vec<&'static str>,
     /// Add the slow cases, and then go on generating cases for this long, on all cores, such as 90s or 10m
     #[arg(long, value_parser = humantime::parse_duration)]
     pub time: Option<Duration>,
@@ -71,6 +74,12 @@ pub struct Args {
     max_memory: u32,
 }
 
+fn parse_id(text: &str) -> Result<&'static str, &'static str> {
+    let topics = batchfuzz::diagnose::catalogues().into_iter().flat_map(|one| one.topics);
+    let id = topics.map(|topic| topic.id).find(|id| id.eq_ignore_ascii_case(text));
+    id.ok_or("give the id of a rule, error, hazard or quirk, as at the end of a finding's name")
+}
+
 impl Args {
     pub fn launch(&self) -> Launch {
         let (timeout, max_memory) = (self.timeout, u64::from(self.max_memory) << 20);
@@ -80,7 +89,7 @@ impl Args {
     pub fn target(&self) -> Option<Target> {
         let mut target = Target::new(self.broker.clone()?);
         target.reach = if self.own_test_broker { Reach::OwnTestBroker } else { Reach::Loopback };
-        target.timeout = self.timeout;
+        (target.timeout, target.avoid) = (self.timeout, self.avoid.clone());
         Some(target)
     }
 
@@ -100,6 +109,7 @@ impl Args {
         };
         options.extend([
             ("--broker", self.broker.as_ref().map(Address::to_string)),
+            ("--avoid", (!self.avoid.is_empty()).then(|| self.avoid.join(","))),
             ("--timeout", (timeout != DEFAULT_TIMEOUT).then_some(timeout)),
             (
                 "--max-memory",

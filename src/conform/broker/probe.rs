@@ -34,7 +34,15 @@ pub struct LiveBroker {
     partitions: Vec<Partition>,
     target: Target,
     /// The kinds of odd batch that the broker has had time to die of.
-    survived: BTreeSet<(&'static str, bool)>,
+    survived: BTreeSet<Kind>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Kind {
+    oddity: &'static str,
+    compressed: bool,
+    /// The fault and its variant. A count of 0 and one of -1 break one rule, in different ways.
+    edit: Option<(&'static str, u32)>,
 }
 
 struct Partition {
@@ -173,7 +181,10 @@ impl LiveBroker {
     /// Gives the broker a moment to die of a kind of batch that it has not had before.
     fn settle(&mut self, index: usize, trial: &Trial) -> Result<(), Error> {
         let compressed = trial.formats().first().is_some_and(|format| format.1 != Codec::None);
-        if trial.oddity().is_some_and(|oddity| self.survived.insert((oddity, compressed))) {
+        let fault = trial.fault.filter(|_| !compressed);
+        let edit = fault.map(|fault| (fault.kind.name, fault.variant.min(2)));
+        let kind = trial.oddities().next().map(|oddity| Kind { oddity, compressed, edit });
+        if kind.is_some_and(|kind| self.survived.insert(kind)) {
             std::thread::sleep(self.target.pause);
             self.cluster.ping(&self.partitions[index].topic)?;
         }
@@ -232,7 +243,7 @@ impl Probe<BrokerRole> for LiveBroker {
         let ready = self.get_ready(index, newest, &mut sent, &trial.producer_ids());
         let start = ready.map_err(|error| self.halt(index, error, 1))?;
 
-        self.cluster.set_timeout(if patience == Patience::Brief { timeout / 5 } else { timeout });
+        self.cluster.set_timeout(patience.with(timeout));
         let seen = self.run(index, [settings.version, newest], sent, start);
         self.cluster.set_timeout(timeout);
         let seen = seen.and_then(|seen| self.settle(index, trial).map(|()| seen));

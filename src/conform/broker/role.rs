@@ -28,13 +28,16 @@ pub struct Target {
     /// The pause after the first malformed batch of each kind, so that a broker which dies of it
     /// a moment later is not blamed on the next case.
     pub pause: Duration,
+    /// The ids of rules, errors, hazards and quirks whose cases are not sent, as the broker is
+    /// known to die of them.
+    pub avoid: Vec<&'static str>,
 }
 
 impl Target {
     /// A broker on loopback.
     pub fn new(address: Address) -> Self {
         let (timeout, pause) = (Duration::from_secs(5), Duration::from_millis(60));
-        Self { address, reach: Reach::Loopback, timeout, pause }
+        Self { address, reach: Reach::Loopback, timeout, pause, avoid: Vec::new() }
     }
 }
 
@@ -47,6 +50,7 @@ pub struct BrokerRole {
     /// No case has a timestamp near the edge of a limit around this, so one reading will do.
     now: i64,
     generator: Generator,
+    avoid: Vec<&'static str>,
 }
 
 /// `settings` without what belongs to a request.
@@ -85,6 +89,7 @@ impl BrokerRole {
             topics: topics.iter().map(|topic| topic.0).collect(),
             now: produce::now(),
             generator: Generator::default(),
+            avoid: target.avoid.clone(),
         };
         Ok((role, LiveBroker::new(cluster, topics, target)))
     }
@@ -107,7 +112,8 @@ impl BrokerRole {
             && self.topics.contains(&topic_of(&settings))
             && trial.formats().iter().map(|format| format.1).chain(settings.codec).all(has_codec)
             && (self.greeting.idempotent || trial.producer_ids().is_empty())
-            && trial.can_be_judged();
+            && trial.can_be_judged()
+            && !trial.oddities().any(|oddity| self.avoid.contains(&oddity));
         suits.then_some(trial)
     }
 }
@@ -129,7 +135,16 @@ impl Role for BrokerRole {
 
     fn generated(&self, seed: u64) -> Sending {
         let mut sending = self.generator.sending_from_seed(seed);
-        sending.producer.iter_mut().for_each(|producer| producer.transactional = false);
+        let is_faulted =
+            sending.fault.is_some() || sending.batches.iter().any(|batch| batch.fault.is_some());
+        let is_retry = sending.fault.is_some_and(|fault| fault.kind.name == "batch-retried");
+        if let Some(producer) = &mut sending.producer {
+            producer.transactional = false;
+            // A broker that trips on an unusual sequence would seem to do so anew for each fault.
+            if is_faulted && !is_retry {
+                producer.sequence = 0;
+            }
+        }
         sending
     }
 
@@ -144,7 +159,8 @@ impl Role for BrokerRole {
         if reading_faults.any(|fault| !fault.kind.place.portable) {
             return None;
         }
-        self.trial(sending.build()?.requests, sending.to_string())
+        let trial = self.trial(sending.build()?.requests, sending.to_string())?;
+        Some(Trial { fault: sending.fault, ..trial })
     }
 
     fn format(&self, sending: &Sending) -> Option<Format> {
@@ -196,7 +212,7 @@ impl Role for BrokerRole {
             }
         };
         let lacks = "the broker lacks the settings, the version or the codec that it needs, or it \
-            needs a transaction or is past batchfuzz's limit";
+            is avoided, needs a transaction or is past batchfuzz's limit";
         self.trial(requests, exhibit.description).ok_or(Halt::CannotRun(lacks.into()))
     }
 }

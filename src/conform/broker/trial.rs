@@ -1,7 +1,7 @@
 //! Requests that are ready to send, with what Kafka does with each.
 
 use super::vectors::answers;
-use crate::cases::produced::{Records, Requests};
+use crate::cases::produced::{Fault, Records, Requests};
 use crate::conform::features::{self, with_decoder};
 use crate::conform::role::{Defect, Features, Format, Traits};
 use crate::kafka::catalogue::{Entry, ErrorId, Quirks, Topic};
@@ -15,6 +15,8 @@ pub struct Trial {
     pub(super) description: String,
     /// Whether the version of the requests was chosen, and is not just the broker's newest.
     pub(super) is_old_request: bool,
+    /// The edit that made it, if that is known.
+    pub(super) fault: Option<Fault>,
 }
 
 pub(super) enum Expected {
@@ -70,7 +72,7 @@ impl Trial {
             };
             answers.map(expected).collect()
         });
-        Self { requests, expected, description, is_old_request }
+        Self { requests, expected, description, is_old_request, fault: None }
     }
 
     /// False if it is about what happens inside a transaction, or past our limit.
@@ -83,7 +85,12 @@ impl Trial {
 
     /// Kafka's last refusal.
     pub(super) fn refusal(&self) -> Option<&Refusal> {
-        self.expected.iter().rev().find_map(|expected| match expected {
+        self.refusals().next()
+    }
+
+    /// The last comes first.
+    fn refusals(&self) -> impl Iterator<Item = &Refusal> {
+        self.expected.iter().rev().filter_map(|expected| match expected {
             Expected::Refused(refusal) => Some(refusal),
             _ => None,
         })
@@ -113,10 +120,10 @@ impl Trial {
         ids
     }
 
-    /// The name of the first thing about it that no sound producer would send.
-    pub(super) fn oddity(&self) -> Option<&'static str> {
-        let stored = || self.kept().flat_map(Kept::oddities).next().map(|oddity| oddity.0);
-        self.refusal().map(|refusal| refusal.cause().name()).or_else(stored)
+    /// The name of each thing about it that no sound producer would send, refusals first.
+    pub(super) fn oddities(&self) -> impl Iterator<Item = &'static str> {
+        let stored = self.kept().flat_map(Kept::oddities).map(|oddity| oddity.0);
+        self.refusals().map(|refusal| refusal.cause().name()).chain(stored)
     }
 
     pub(super) fn traits(&self) -> Traits {
@@ -133,7 +140,7 @@ impl Trial {
             features.extend(self.producer_features());
         }
         for (name, _) in self.requests.settings.topic_configs() {
-            features.insert(name, "The topic has a setting that is not the default.");
+            features.insert(name, rule_of_setting(name));
         }
         if self.is_old_request {
             features.insert("old-request", "The produce request is of an older version.");
@@ -144,8 +151,10 @@ impl Trial {
     fn producer_features(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let [first, last] = [self.kept().next(), self.kept().next_back()]
             .map(|kept| kept.map(|kept| (kept.header.producer_epoch, kept.header.base_sequence)));
-        let ((first_epoch, first_sequence), (last_epoch, last_sequence)) =
-            first.zip(last).unwrap_or_default();
+        let ((first_epoch, first_sequence), (last_epoch, _)) = first.zip(last).unwrap_or_default();
+        let wraps = self.kept().any(|Kept { header, .. }| {
+            i64::from(header.base_sequence) + header.last_offset + 1 >= i32::MAX.into()
+        });
         let features = [
             (self.expected.len() > 1, features::SEVERAL_BATCHES, "There are several requests."),
             (
@@ -155,7 +164,7 @@ impl Trial {
                 that it has, and is not stored again.",
             ),
             (
-                first_sequence > 0,
+                first_sequence > 0 && !wraps,
                 "first-sequence-not-zero",
                 "A producer that a partition does not know may start at any sequence, as its \
                 earlier batches may have expired (KIP-360).",
@@ -165,19 +174,31 @@ impl Trial {
                 "new-epoch",
                 "A producer starts a higher epoch at sequence 0.",
             ),
-            (
-                first_epoch == last_epoch && last_sequence < first_sequence,
-                "sequence-wraps",
-                "After 2147483647 a sequence goes on at 0.",
-            ),
+            (wraps, "sequence-wraps", "A sequence goes up to 2147483647, and then on at 0."),
         ];
         features.into_iter().filter(|feature| feature.0).map(|(_, name, rule)| (name, rule))
     }
 }
 
+fn rule_of_setting(name: &str) -> &'static str {
+    match name {
+        "cleanup.policy" => "The topic is compacted.",
+        "compression.type" => "The topic has a codec, in which Kafka rebuilds any other batch.",
+        "message.timestamp.type" => {
+            "The topic uses LogAppendTime, so the broker stamps each batch."
+        }
+        "message.timestamp.before.max.ms" => "The topic limits how old a timestamp may be.",
+        "message.timestamp.after.max.ms" => "The topic limits how far ahead a timestamp may be.",
+        "max.message.bytes" => "The topic takes only small batches.",
+        "max.decompressed.message.bytes" => "The topic limits the size of a compressed record.",
+        _ => "The topic has a setting that is not the default.",
+    }
+}
+
+/// Each rule is a check of its own, but a broker reads the records or does not.
 fn defect(refusal: &Refusal) -> Defect {
     let (topic, family) = match refusal.cause() {
-        Reason::Rule(rule) => (Topic::from(rule), rule.facts().field),
+        Reason::Rule(rule) => (Topic::from(rule), rule.name()),
         Reason::Read(id) => (Topic::from(id), "reading"),
     };
     Defect { name: topic.id, meaning: topic.meaning, family }

@@ -3,18 +3,21 @@
 
 mod grades;
 
+use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use batchfuzz::conform::{Finding, Level, Report};
 
 use crate::checkout::{self, command};
 use crate::clients::manifest::{self, Client};
 use crate::kafka;
 
 const KAFKA: &str = "kafka";
+const WHOLE: &str = "report";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,38 +40,82 @@ pub fn run(args: &Args) -> Result<bool> {
     let is_wanted = |name: &str| args.names.is_empty() || args.names.iter().any(|it| it == name);
     let mut passed = true;
     for &name in all.iter().filter(|name| !args.page && is_wanted(name)) {
-        let cli = checkout::built(&["build", "--workspace"], "batchfuzz")?;
-        let test = |address: &str| conform(&cli, name, address, args.update);
+        let cli = checkout::built(&["build", "--workspace", "--bin", "batchfuzz"], "batchfuzz")?;
+        // An old report must not pass for that of a run which could not be made.
+        fs::remove_dir_all(checkout::directory(out(name))?)?;
+        checkout::directory(out(name))?;
+        let run = Run { cli, name, update: args.update };
         passed &= match others.iter().find(|one| one.name == name) {
-            Some(program) => test(&Server::start(program)?.address)?,
+            Some(program) => run.on_program(program)?,
             None => {
                 kafka::build()?;
-                test(&kafka::broker::Broker::start(&[])?.address().to_string())?
+                run.whole(&kafka::broker::Broker::start(&[])?.address().to_string(), &[])?
             }
         };
     }
     if args.names.is_empty() {
-        grades::write(&all)?;
+        grades::write(&others)?;
     }
     Ok(passed)
 }
 
-fn report_file(name: &str) -> PathBuf {
-    checkout::path("target/brokers").join(name).join("report.json")
+/// Where a broker's findings go, with the reports of its runs.
+fn out(name: &str) -> PathBuf {
+    checkout::path("target/brokers").join(name)
 }
 
-fn conform(cli: &Path, name: &str, address: &str, update: bool) -> Result<bool> {
-    let out = checkout::directory(format!("target/brokers/{name}"))?;
-    let known = format!("adapters/brokers/known-failures/{name}.txt");
-    let mut conform = command([cli]);
-    conform.args(["conform", "--broker", address, "--known-failures", &known]);
-    conform.arg("--out").arg(out).arg("--json").arg(report_file(name));
-    conform.args(update.then_some("--update-known-failures"));
-    let started = Instant::now();
-    let status = conform.status()?;
-    ensure!(matches!(status.code(), Some(0 | 1)), "{name} could not be tested: {status}");
-    println!("{name} took {:.0} s\n", started.elapsed().as_secs_f64());
-    Ok(status.success())
+/// The report of the whole run, or of the run that a broker dies in.
+fn report(name: &str, run: &str) -> Result<Report> {
+    let file = out(name).join(format!("{run}.json"));
+    let read = || anyhow::Ok(Report::from_json(&fs::read(&file)?)?);
+    read().with_context(|| format!("{name} has no report; run it first"))
+}
+
+/// What killed a broker in its last run on `id`, if that did.
+fn death(name: &str, id: &str) -> Result<Option<Finding>> {
+    let is_it = |one: &Finding| one.level == Level::Crash && one.name.features().any(|it| it == id);
+    Ok(report(name, id)?.findings.into_iter().find(is_it))
+}
+
+struct Run<'a> {
+    cli: PathBuf,
+    name: &'a str,
+    update: bool,
+}
+
+impl Run<'_> {
+    /// A death ends a run, so the whole run avoids each known one after showing that it stands.
+    fn on_program(&self, program: &Client) -> Result<bool> {
+        let mut passed = true;
+        for (index, id) in program.dies_of.iter().enumerate() {
+            let server = Server::start(program)?;
+            self.conform(&server.address, id, &program.dies_of[..index]).output()?;
+            let died = death(self.name, id)?.is_some();
+            println!("{} {} of {id}", self.name, if died { "dies" } else { "NO LONGER dies" });
+            passed &= died;
+        }
+        Ok(self.whole(&Server::start(program)?.address, &program.dies_of)? && passed)
+    }
+
+    fn whole(&self, address: &str, avoid: &[String]) -> Result<bool> {
+        let (name, mut conform) = (self.name, self.conform(address, WHOLE, avoid));
+        conform.args(["--known-failures", &format!("adapters/brokers/known-failures/{name}.txt")]);
+        conform.args(self.update.then_some("--update-known-failures"));
+        let started = Instant::now();
+        let status = conform.status()?;
+        ensure!(matches!(status.code(), Some(0 | 1)), "{name} could not be tested: {status}");
+        println!("{name} took {:.0} s\n", started.elapsed().as_secs_f64());
+        Ok(status.success())
+    }
+
+    fn conform(&self, address: &str, run: &str, avoid: &[String]) -> Command {
+        let (out, mut conform) = (out(self.name), command([&self.cli]));
+        // A broker that has just started is slow with its first answers.
+        conform.args(["conform", "--timeout", "30s", "--broker", address]);
+        conform.arg("--json").arg(out.join(format!("{run}.json"))).arg("--out").arg(out);
+        conform.args(avoid.iter().flat_map(|id| ["--avoid", id]));
+        conform
+    }
 }
 
 /// A program that prints its loopback address, and serves until it is dropped.

@@ -30,6 +30,9 @@ pub struct Client {
     /// More options for `batchfuzz conform`.
     #[serde(default)]
     options: Vec<String>,
+    /// The ids of the cases that kill a broker.
+    #[serde(default)]
+    pub dies_of: Vec<String>,
     #[serde(default)]
     lint: Vec<Vec<String>>,
     #[serde(skip)]
