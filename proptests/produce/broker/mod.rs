@@ -39,7 +39,7 @@ const PLANTED: &[(Flaw, &str, &str)] = &[
     (
         Flaw::Skips(&[Rule::CountNotPositive, Rule::OffsetRange]),
         "none/records-removed",
-        "difference accepts, difference accepts",
+        "difference accepts",
     ),
     (Flaw::Skips(&[Rule::CountMismatch]), "none/last-delta-high", "difference accepts"),
     (
@@ -73,6 +73,12 @@ fn a_right_broker_passes() {
         let report = run(Flaw::None, filter, cases);
         assert!(report.passed() && report.total.passed > 80, "{report}");
     }
+}
+
+#[test]
+fn a_producer_that_expires_in_the_middle_of_a_case_is_no_finding() {
+    let report = run(Flaw::ForgetsOnce, "none/sequence-skips", 0);
+    assert!(report.passed() && report.total.passed > 0, "{report}");
 }
 
 #[test]

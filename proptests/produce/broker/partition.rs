@@ -22,6 +22,8 @@ pub enum Flaw {
     RefusesDeleteHorizon,
     KeepsMaxTimestamp,
     StoresRetries,
+    /// No flaw: once, it lets a producer expire just before a gap in its sequence.
+    ForgetsOnce,
     /// A fetch from inside a batch starts at the next one.
     RoundsOffsetUp,
     /// It puts all records of a response under the header of the first batch.
@@ -95,6 +97,10 @@ impl Partition {
     fn refuse(&mut self, sent: &[u8], cause: Reason) -> Result<i64, i16> {
         match self.flaw {
             Flaw::Skips(rules) if rules.iter().any(|&rule| cause == rule.into()) => {
+                return Ok(self.store_unchecked(sent));
+            }
+            Flaw::ForgetsOnce if cause == Rule::SequenceGap.into() => {
+                self.flaw = Flaw::None;
                 return Ok(self.store_unchecked(sent));
             }
             Flaw::Miscodes(rule) if cause == rule.into() => return Err(2),

@@ -85,7 +85,6 @@ fn sound(codec: Codec) -> Vec<(String, Sending)> {
         ("idempotent-from-the-middle", from(42, false)),
         ("sequence-wraps", from(i32::MAX - 3, false)),
         ("transactional", from(0, true)),
-        ("oldest-request", in_version(3)),
     ];
     if codec != Codec::None {
         let extras = Packing { states_size: true, checksum: true, block_checksums: true, ..usual };
@@ -97,6 +96,11 @@ fn sound(codec: Codec) -> Vec<(String, Sending)> {
         ]);
     }
     let mut suite: Vec<_> = suite.into_iter().map(|(name, one)| (name.to_owned(), one)).collect();
+    // Each version has a response of its own, which the codec does not change.
+    let older = *Settings::VERSIONS.start()..*Settings::VERSIONS.end();
+    for version in older.filter(|_| codec == Codec::None) {
+        suite.push((format!("request-v{version}"), in_version(version)));
+    }
     for settings in topics::usual() {
         let configs =
             settings.topic_configs().into_iter().map(|(name, value)| format!("{name}={value}"));

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use kafka_protocol::ResponseError;
 
+use super::judge::judge;
 use super::role::{BrokerRole, Target, topic_of};
 use super::served::whole_batches;
 use super::trial::Trial;
@@ -82,6 +83,28 @@ impl LiveBroker {
         let partition = |(settings, topic)| Partition { settings, topic, state: State::New };
         let partitions = topics.into_iter().map(partition).collect();
         Self { cluster, partitions, target: target.clone(), survived: BTreeSet::new() }
+    }
+
+    fn carry(
+        &mut self,
+        role: &BrokerRole,
+        trial: &Trial,
+        patience: Patience,
+    ) -> Result<Observation, Halt> {
+        let settings = &trial.requests.settings;
+        let index = self.partitions.iter().position(|one| one.settings == topic_of(settings));
+        let index = index.ok_or(Halt::CannotRun("the trial is for another broker".into()))?;
+        let (timeout, newest) = (self.target.timeout, role.newest_version());
+        self.cluster.set_timeout(timeout);
+        let mut sent = trial.requests.records.clone();
+        let ready = self.get_ready(index, newest, &mut sent, &trial.producer_ids());
+        let start = ready.map_err(|error| self.halt(index, error, 1))?;
+
+        self.cluster.set_timeout(patience.with(timeout));
+        let seen = self.run(index, [settings.version, newest], sent, start);
+        self.cluster.set_timeout(timeout);
+        let seen = seen.and_then(|seen| self.settle(index, trial).map(|()| seen));
+        seen.map_err(|error| self.halt(index, error, 0))
     }
 
     /// Does all that comes before a trial, none of which can harm a broker. Gives the first offset.
@@ -234,20 +257,14 @@ impl Probe<BrokerRole> for LiveBroker {
         trial: &Trial,
         patience: Patience,
     ) -> Result<Observation, Halt> {
-        let settings = &trial.requests.settings;
-        let index = self.partitions.iter().position(|one| one.settings == topic_of(settings));
-        let index = index.ok_or(Halt::CannotRun("the trial is for another broker".into()))?;
-        let (timeout, newest) = (self.target.timeout, role.newest_version());
-        self.cluster.set_timeout(timeout);
-        let mut sent = trial.requests.records.clone();
-        let ready = self.get_ready(index, newest, &mut sent, &trial.producer_ids());
-        let start = ready.map_err(|error| self.halt(index, error, 1))?;
-
-        self.cluster.set_timeout(patience.with(timeout));
-        let seen = self.run(index, [settings.version, newest], sent, start);
-        self.cluster.set_timeout(timeout);
-        let seen = seen.and_then(|seen| self.settle(index, trial).map(|()| seen));
-        seen.map_err(|error| self.halt(index, error, 0))
+        let seen = self.carry(role, trial, patience)?;
+        // Now and then a broker forgets the producers whose timestamps are old, as ours are. That
+        // can fall between two requests of a trial, but not twice in a row.
+        let needs_memory = trial.expected.len() > 1 && !trial.producer_ids().is_empty();
+        if needs_memory && !judge(trial, &seen).failures.is_empty() {
+            return self.carry(role, trial, patience);
+        }
+        Ok(seen)
     }
 
     fn restart(&mut self) -> bool {

@@ -137,7 +137,8 @@ impl Role for BrokerRole {
         let mut sending = self.generator.sending_from_seed(seed);
         let is_faulted =
             sending.fault.is_some() || sending.batches.iter().any(|batch| batch.fault.is_some());
-        let is_retry = sending.fault.is_some_and(|fault| fault.kind.name == "batch-retried");
+        let is_retry =
+            sending.fault.is_some_and(|fault| fault.kind.name.starts_with("batch-retried"));
         if let Some(producer) = &mut sending.producer {
             producer.transactional = false;
             // A broker that trips on an unusual sequence would seem to do so anew for each fault.

@@ -31,10 +31,15 @@ pub fn write(others: &[Client]) -> Result<()> {
     });
     let mut text = format!("{kept}{MARK}\n{}\n", table(&header, summary));
     for (name, report) in &reports {
-        text += &format!("\n### {name}\n\n| Finding | Level | What it does |\n|---|---|---|\n");
+        text += &format!(
+            "\n### {name}\n\n| Finding | Level | Expected | Actual |\n|---|---|---|---|\n"
+        );
         for finding in &report.findings {
-            let reason = finding.known.as_ref().unwrap_or(&finding.actual).replace('|', "\\|");
-            text += &format!("| `{}` | {} | {reason} |\n", finding.name, finding.level);
+            // After a colon comes an exception, which the finding's name stands for.
+            let [expected, actual] = [&finding.expected, &finding.actual]
+                .map(|text| text.split(": ").next().unwrap_or_default().replace('|', "\\|"));
+            text +=
+                &format!("| `{}` | {} | {expected} | {actual} |\n", finding.name, finding.level);
         }
     }
     fs::write(checkout::path(PAGE), text)?;

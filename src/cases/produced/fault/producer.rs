@@ -20,11 +20,13 @@ faults! {
         victim.draft.v2.producer_id = 0;
         refused(Rule::NegativeSequence)
     }
-    "batch-retried" [Idempotent, Earlier(5)] "One of the last five batches comes again.", |victim| {
-        let back = victim.pick(&[1, 5, 2]);
-        let index = send_again(victim, back);
-        let Answer::Stored { base_offset, .. } = victim.built.predicted[index] else { return None };
-        Some(Outcome::Other(Answer::Duplicate(base_offset)))
+    "batch-retried" [Idempotent, Earlier(1)] "The last batch comes again.", |victim| {
+        retry(victim, 1)
+    }
+    "batch-retried-after-others" [Idempotent, Earlier(5)]
+    "An earlier one of the last five batches comes again.", |victim| {
+        let back = victim.pick(&[2, 5]);
+        retry(victim, back)
     }
     "batch-retried-late" [Idempotent, Earlier(6)] "The sixth batch back comes again.", |victim| {
         send_again(victim, 6);
@@ -87,6 +89,12 @@ faults! {
 
 fn uncompressed() -> Settings {
     topics::in_codec(Codec::None)
+}
+
+fn retry(victim: &mut Victim<'_, '_>, back: usize) -> Option<Outcome> {
+    let index = send_again(victim, back);
+    let Answer::Stored { base_offset, .. } = victim.built.predicted[index] else { return None };
+    Some(Outcome::Other(Answer::Duplicate(base_offset)))
 }
 
 /// Sends the batch that lies `back` requests before in place of this one, and gives its index.

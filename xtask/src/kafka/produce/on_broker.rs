@@ -16,6 +16,8 @@ use crate::kafka::broker::Broker;
 
 /// With this, and in these versions, a transactional batch needs no coordinator.
 const UNVERIFIED: &str = "transaction.partition.verification.enable=false";
+/// Every ten minutes a broker would forget the producers whose last timestamp is over a day old.
+const NO_EXPIRY: &str = "producer.id.expiration.check.interval.ms=2147483647";
 const LAST_WITHOUT_COORDINATOR: i16 = 11;
 const FIRST_WITH_RECORD_ERRORS: i16 = 8;
 
@@ -36,7 +38,7 @@ struct Comparison {
 }
 
 pub fn run(plan: &Plan) -> Result<bool> {
-    let broker = Broker::start(&[UNVERIFIED])?;
+    let broker = Broker::start(&[UNVERIFIED, NO_EXPIRY])?;
     let timeout = Duration::from_secs(120);
     let mut cluster = Cluster::connect(&broker.address().into(), Reach::Loopback, timeout)?;
     let mut twin = |settings| {
