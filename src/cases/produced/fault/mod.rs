@@ -42,7 +42,7 @@ pub struct FaultKind {
 }
 
 /// A kind of fault with its choices made.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Fault {
     /// The edit.
     pub kind: &'static FaultKind,
@@ -78,6 +78,12 @@ impl FaultKind {
     }
 }
 
+impl PartialEq for FaultKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 impl Fault {
     pub(super) fn suit(self, sending: &mut Sending) {
         self.kind.needs.iter().for_each(|need| need.meet(sending));
@@ -86,12 +92,6 @@ impl Fault {
     pub(super) fn apply(self, victim: &mut Victim<'_, '_>) -> Option<Outcome> {
         victim.dice = self.variant;
         (self.kind.edit)(victim)
-    }
-}
-
-impl PartialEq for Fault {
-    fn eq(&self, other: &Self) -> bool {
-        (self.kind.name, self.variant) == (other.kind.name, other.variant)
     }
 }
 
