@@ -46,14 +46,15 @@ impl Specimen {
         answer: &Answer,
     ) -> Result<(), Broken> {
         Promise::CopyIsServed.forbid(answer.whole.error.clone())?;
+        if self.is_last_offset_in_doubt() && !repaired.report.doubts.is_empty() {
+            return Ok(());
+        }
         self.log_end_stays(answer.log_end)?;
-        let hidden = self.hidden();
-        if self.struck().any(|it| it.marker && self.may_be_a_gap(it) && self.is_gone_unseen(it)) {
-            // Nothing tells that the producer's next marker is not this transaction's.
+        if self.hides_an_outcome() {
             return Ok(());
         }
         let got = self.at_old_offsets(repaired, &answer.whole.records)?;
-        let from = if hidden == Some(Hidden::LogStart) { answer.log_start } else { self.log_start };
+        let from = if self.has_other_log_start() { answer.log_start } else { self.log_start };
         let until = self.due_below();
         for batch in &self.batches {
             let is_missed = |it: &Served| (from..until).contains(&it.0) && !got.contains(it);
@@ -141,7 +142,11 @@ impl Specimen {
     }
 
     /// Whatever lies in the place of a batch is in the copy or beside it, unless it is only zeros.
-    pub(super) fn dropped_bytes_are_kept(&self, repaired: &Repaired) -> Result<(), Broken> {
+    pub(super) fn dropped_bytes_are_kept(
+        &self,
+        repaired: &Repaired,
+        answer: &Answer,
+    ) -> Result<(), Broken> {
         let kept = repaired.set_aside.values().chain(repaired.directory.files.values());
         let is_lost = |batch: &&Original| {
             let (before, after) = self.before_and_after(batch);
@@ -151,7 +156,12 @@ impl Specimen {
             let is_in_place = after.len() == before.len() && after[..12] == before[..12];
             let is_unmoved = self.damaged.files.get(&batch.file).map(Vec::len)
                 == Some(self.sound.files[&batch.file].len());
+            // The messages in a v0 wrapper have CRCs and offsets of their own, and can be taken out.
+            let is_served = |record: Served| answer.whole.records.contains(&record);
+            let is_unwrapped = batch.magic == 0
+                && (batch.served().any(is_served) || batch.base_offset < answer.log_start);
             is_in_place
+                && !is_unwrapped
                 && is_unmoved
                 && !kept.clone().any(|file| memchr::memmem::find(file, remains).is_some())
         };

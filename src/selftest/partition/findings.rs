@@ -107,7 +107,11 @@ impl Trial<'_> {
         let Some(log_end) = kafka.log_end else { return foretold.fails != Some(false) };
         let left = |base| kafka.segments.iter().find(|it| it.0 == base).map(|it| it.1);
         let before = || segments(&self.specimen.damaged.files);
-        let deleted = Vec::from_iter(before().map(|it| it.0).filter(|&base| left(base).is_none()));
+        let is_deleted_as_told = |told: &Vec<i64>| {
+            // Having deleted every segment, Kafka makes an empty one, which can take an old name.
+            let is_new = |base| kafka.segments == [(base, 0)];
+            before().all(|(base, _)| told.contains(&base) == left(base).is_none() || is_new(base))
+        };
         let is_cut_as_told = |(base, bytes): (i64, &[u8])| {
             let told = foretold.cut_segments.iter().find(|cut| cut.0 == base).map(|cut| cut.1);
             // Only a whole forecast says that the other segments stay as they are.
@@ -116,7 +120,7 @@ impl Trial<'_> {
         };
         foretold.fails != Some(true)
             && foretold.log_end.is_none_or(|told| told == log_end)
-            && foretold.deleted_segments.as_ref().is_none_or(|told| *told == deleted)
+            && foretold.deleted_segments.as_ref().is_none_or(is_deleted_as_told)
             && before().all(is_cut_as_told)
             && !(foretold.appends_behind_damage && kafka.takes_writes)
     }

@@ -77,7 +77,15 @@ impl Specimen {
         let sound = stored.directory(case.stop);
         let (damaged, damage) = case.apply(&stored, &sound);
         let originals = |segment: &Segment| -> Vec<_> {
-            segment.batches.iter().map(|batch| Original::of(segment, batch, &damaged)).collect()
+            let mut free_from = 0;
+            let original = |batch| {
+                let mut original = Original::of(segment, batch, &damaged);
+                // A torn batch can end in zeros that the next one begins with. Only one is whole.
+                original.spared_at = original.spared_at.filter(|&at| at >= free_from);
+                free_from = original.spared_at.map_or(free_from, |at| at + original.size);
+                original
+            };
+            segment.batches.iter().map(original).collect()
         };
         Self {
             damage,

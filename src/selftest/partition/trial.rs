@@ -3,10 +3,11 @@
 use super::promise::{Broken, Promise};
 use super::reader;
 use super::specimen::{Specimen, segments};
+use super::witness::{CLEANER, EPOCHS, LOG_START};
 use crate::cases::partition::{Directory, Fate};
-use crate::diagnose::Severity;
 use crate::diagnose::partition::{self, FileFinding, InMemory};
 use crate::diagnose::repair::{self, Outcome, Undecided};
+use crate::diagnose::{Condition, FindingKind, Severity};
 
 /// What `check` and `repair` made of a specimen.
 #[derive(Debug)]
@@ -183,11 +184,21 @@ impl Specimen {
         directory
     }
 
+    /// Whether only a checkpoint shows this, which `repair` could not read and the user put back.
+    fn was_out_of_sight(&self, found: &FileFinding) -> bool {
+        let is_gap = found.finding.kind == FindingKind::Condition(Condition::OffsetsMissing);
+        let lost_a_batch = self.struck().any(|batch| self.is_gone_unseen(batch));
+        (is_gap && lost_a_batch && !self.is_untouched(CLEANER))
+            || (found.file == EPOCHS && !self.is_untouched(LOG_START) && !self.is_untouched(EPOCHS))
+    }
+
     fn judge_copy(&self, repaired: &Repaired) -> Result<(), Broken> {
         let report = run_check(&repaired.directory);
         let report = report.map_err(|error| Promise::CopyPassesCheck.broken(error))?;
-        Promise::CopyPassesCheck.forbid(problems(&report).next().map(describe))?;
-        self.copy_holds_the_records(repaired, &reader::read(&repaired.directory))?;
-        self.dropped_bytes_are_kept(repaired)
+        let problem = problems(&report).find(|found| !self.was_out_of_sight(found));
+        Promise::CopyPassesCheck.forbid(problem.map(describe))?;
+        let answer = reader::read(&repaired.directory);
+        self.copy_holds_the_records(repaired, &answer)?;
+        self.dropped_bytes_are_kept(repaired, &answer)
     }
 }

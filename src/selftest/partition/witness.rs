@@ -33,10 +33,11 @@ impl Hidden {
     }
 }
 
-const V2_HEADER: usize = 61;
+/// The bytes of a batch's offset and size.
+const FRAMING: usize = 12;
 pub(super) const EPOCHS: &str = "leader-epoch-checkpoint";
-const CLEANER: &str = "cleaner-offset-checkpoint";
-const LOG_START: &str = "log-start-offset-checkpoint";
+pub(super) const CLEANER: &str = "cleaner-offset-checkpoint";
+pub(super) const LOG_START: &str = "log-start-offset-checkpoint";
 
 pub(super) fn number(bytes: &[u8]) -> i64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | i64::from(byte))
@@ -112,6 +113,7 @@ impl Specimen {
         let left = self.damaged.files.get(&batch.file).map_or(0, Vec::len);
         let may_be_cut_out = left + batch.size <= self.sound.files[&batch.file].len();
         self.hides(&in_its_file).is_some()
+            || (self.lost_segments_up_to(batch) && !self.epochs_start_below(batch.last_offset + 1))
             || (self.damage.len() > 1
                 && may_be_cut_out
                 && self.may_be_a_gap(batch)
@@ -154,7 +156,7 @@ impl Specimen {
         }
     }
 
-    fn has_other_log_start(&self) -> bool {
+    pub(super) fn has_other_log_start(&self) -> bool {
         !self.is_untouched(LOG_START)
             && self.checkpointed_start().is_none_or(|start| start <= self.log_end)
     }
@@ -168,9 +170,9 @@ impl Specimen {
         let first = struck[0];
         let is_cut_or_zeroed = |now: &Vec<u8>| {
             let written = now.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-            // No CRC can be checked on a batch that is short of bytes, so only its header counts.
+            // No CRC can be checked on a batch that is short of bytes, so only its framing counts.
             let is_short = now.len() < first.position + first.size;
-            let checked = if is_short { written.min(first.position + V2_HEADER) } else { written };
+            let checked = if is_short { written.min(first.position + FRAMING) } else { written };
             self.sound.files[&first.file].starts_with(&now[..checked])
         };
         let now = self.damaged.files.get(&first.file);
@@ -180,10 +182,43 @@ impl Specimen {
     }
 
     fn lost_oldest_segment(&self, struck: &[&Original]) -> bool {
-        let oldest = self.sound.files.keys().find(|name| name.ends_with(".log"));
-        struck.iter().all(|batch| Some(&batch.file) == oldest)
-            && self.is_gone_with_indexes(&struck[0].file)
+        struck.iter().all(|batch| self.lost_segments_up_to(batch))
             && self.first_base_offset().is_some_and(|base| !self.epochs_start_below(base))
+    }
+
+    /// Whether the batch's segment and all before it are gone with their indexes.
+    fn lost_segments_up_to(&self, batch: &Original) -> bool {
+        let logs = self.sound.files.keys().filter(|name| name.ends_with(".log"));
+        logs.take_while(|&log| *log <= batch.file).all(|log| self.is_gone_with_indexes(log))
+    }
+
+    /// Whether a marker is lost, and the files look as if its transaction had another outcome.
+    pub fn hides_an_outcome(&self) -> bool {
+        self.struck().filter(|batch| batch.marker && batch.transaction.is_some()).any(|marker| {
+            (self.may_be_a_gap(marker) && self.is_gone_unseen(marker))
+                || self.lost_its_entry_too(marker)
+        })
+    }
+
+    /// Whether the transaction index lacks the marker's entry, and lacks none of a spared marker.
+    fn lost_its_entry_too(&self, marker: &Original) -> bool {
+        let name = marker.file.replace(".log", ".txnindex");
+        let left = self.damaged.files.get(&name).map_or(&[][..], |bytes| bytes);
+        let lost = self.sound.files.get(&name).and_then(|sound| sound.strip_prefix(left));
+        let lost = lost.unwrap_or_default().as_chunks::<34>().0;
+        let lost = Vec::from_iter(lost.iter().map(|entry| number(&entry[18..26])));
+        left.len().is_multiple_of(34)
+            && lost.contains(&marker.base_offset)
+            && lost.iter().all(|&offset| self.struck().any(|it| it.base_offset == offset))
+    }
+
+    /// After a crash, a gap before the last batch looks the same as a raised offset in that batch.
+    pub(super) fn is_last_offset_in_doubt(&self) -> bool {
+        let [.., before, last] = &self.batches[..] else { return false };
+        !self.damaged.is_stopped()
+            && before.spared_at.is_none()
+            && last.has_moved()
+            && self.recorded_end() < self.log_end
     }
 
     fn first_base_offset(&self) -> Option<i64> {
@@ -197,7 +232,9 @@ impl Specimen {
             let epochs = str::from_utf8(self.damaged.files.get(EPOCHS)?).ok()?;
             epochs.lines().nth(2)?.split(' ').nth(1)?.parse::<i64>().ok()
         };
-        self.checkpointed_start().is_none() && first_start().is_some_and(|start| start < offset)
+        self.is_untouched(EPOCHS)
+            && self.checkpointed_start().is_none()
+            && first_start().is_some_and(|start| start < offset)
     }
 
     fn checkpointed_start(&self) -> Option<i64> {

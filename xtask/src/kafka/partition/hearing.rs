@@ -32,6 +32,7 @@ pub struct Hearing {
     pub forecasts: usize,
     pub needed_decision: bool,
     pub lost_nothing: bool,
+    pub hides_an_outcome: bool,
 }
 
 impl Kafka {
@@ -88,6 +89,7 @@ impl Kafka {
             forecasts: [first, second].into_iter().filter_map(is_foretold).count(),
             needed_decision: repaired.is_some_and(|copy| !copy.undecided.is_empty()),
             lost_nothing: repaired.is_some_and(|copy| copy.report.lost_nothing()),
+            hides_an_outcome: specimen.hides_an_outcome(),
         })
     }
 }

@@ -35,7 +35,7 @@ pub fn run(plan: &Plan) -> Result<bool> {
     let (totals, begun) = (Mutex::new(Totals::default()), AtomicU64::new(0));
     let first_judge = Mutex::new(Some(kafka));
     let judges = checkout::cores().min(MAX_JUDGES);
-    checkout::in_parallel(judges, &vec![(); judges], |()| {
+    let ended = checkout::in_parallel(judges, &vec![(); judges], |()| {
         let warm = first_judge.lock().expect("no judge panicked").take();
         let mut kafka = warm.map_or_else(Kafka::start, Ok)?;
         let numbers = std::iter::repeat_with(|| begun.fetch_add(1, Ordering::Relaxed));
@@ -44,9 +44,10 @@ pub fn run(plan: &Plan) -> Result<bool> {
             judge_seed(&mut kafka, seed, &totals).with_context(|| format!("at case {seed}"))?;
         }
         Ok(())
-    })?;
+    });
     let totals = totals.into_inner().expect("no judge panicked");
     totals.print(started.elapsed());
+    ended?;
     Ok(corpus_agrees && totals.are_right())
 }
 

@@ -29,13 +29,14 @@ pub struct Totals {
 
 type Count = (&'static str, fn(&Hearing) -> usize);
 
-const COUNTED: [Count; 6] = [
+const COUNTED: [Count; 7] = [
     ("Partitions that Kafka serves differently", |it| is_harmed(it).into()),
     ("Partitions that `check` does not pass", |it| (!it.passes_check).into()),
     ("`seek_to` values tried", |it| it.seeks),
     ("Restarts foretold", |it| it.forecasts),
     ("Repairs that lost nothing", |it| it.lost_nothing.into()),
     ("Repairs that needed a decision", |it| it.needed_decision.into()),
+    ("Repairs of a marker lost without a trace", |it| it.hides_an_outcome.into()),
 ];
 
 fn is_harmed(hearing: &Hearing) -> bool {

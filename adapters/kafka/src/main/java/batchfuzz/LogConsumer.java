@@ -54,7 +54,7 @@ final class LogConsumer {
         }
         position = next;
       }
-    } catch (Exception | OutOfMemoryError failure) {
+    } catch (Throwable failure) {
       return new Reading(records, position, scratch.describe(failure));
     }
     return new Reading(records, position, null);

@@ -48,7 +48,7 @@ public final class LogJudge {
     UnifiedLog log;
     try {
       log = scratch.load(question.get("clean").asBoolean());
-    } catch (Exception | OutOfMemoryError failure) {
+    } catch (Throwable failure) {
       if (++failures % FAILURES_PER_COLLECTION == 0) {
         System.gc();
       }
@@ -95,11 +95,12 @@ public final class LogJudge {
     }
   }
 
+  /** Damaged bytes also raise Errors, such as snappy-java's own. */
   private static long offsetAt(UnifiedLog log, long time) {
     try {
       var found = log.fetchOffsetByTimestamp(time, Optional.empty()).timestampAndOffsetOpt();
       return found.map(record -> record.offset).orElse(NO_RECORD);
-    } catch (RuntimeException | OutOfMemoryError failure) {
+    } catch (Throwable failure) {
       return LOOKUP_FAILED;
     }
   }
