@@ -28,7 +28,9 @@ def decoded(text: str | None) -> bytes | None:
 
 
 async def produce(request: dict[str, Any]) -> None:
-    producer = await connect(request["bootstrap"], request["codec"], request["idempotent"])
+    producer = await connect(
+        request["bootstrap"], request["codec"], request["idempotent"]
+    )
     try:
         sent = [
             await producer.send(
@@ -37,7 +39,9 @@ async def produce(request: dict[str, Any]) -> None:
                 timestamp_ms=int(record["timestamp"]),
                 key=decoded(record["key"]),
                 value=decoded(record["value"]),
-                headers=[(b64decode(k).decode(), decoded(v)) for k, v in record["headers"]],
+                headers=[
+                    (b64decode(k).decode(), decoded(v)) for k, v in record["headers"]
+                ],
             )
             for record in request["records"]
         ]

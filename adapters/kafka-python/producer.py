@@ -34,7 +34,9 @@ def produce(request: dict[str, Any]) -> None:
                 timestamp_ms=int(record["timestamp"]),
                 key=decoded(record["key"]),
                 value=decoded(record["value"]),
-                headers=[(b64decode(k).decode(), decoded(v)) for k, v in record["headers"]],
+                headers=[
+                    (b64decode(k).decode(), decoded(v)) for k, v in record["headers"]
+                ],
             )
             for record in request["records"]
         ]

@@ -41,11 +41,12 @@ fn names(report: &Report) -> Vec<String> {
     report.findings.iter().map(|finding| finding.name.to_string()).collect()
 }
 
-/// `options` gives those for a bug from its findings.
-fn assert_each_planted_bug_is_one_small_finding(options: fn(&str) -> Options) {
+/// `options` gives those for a bug from its finding, or `None` to pass over it.
+fn assert_each_planted_bug_is_one_small_finding(options: fn(&str) -> Option<Options>) {
     let mut wrong = Vec::new();
     for &(bug, name, most_records) in BUGS {
-        let report = conform::run(&mut planted(bug), &options(name));
+        let Some(options) = options(name) else { continue };
+        let report = conform::run(&mut planted(bug), &options);
         let is_small = || kafka(&report.findings[0].data).records.len() <= most_records;
         if names(&report).join(" ") != name || !is_small() {
             wrong.push(format!("{name}: {:?}", names(&report)));
@@ -58,14 +59,16 @@ fn assert_each_planted_bug_is_one_small_finding(options: fn(&str) -> Options) {
 fn each_planted_bug_is_one_small_finding_among_the_valid_logs_of_its_format() {
     assert_each_planted_bug_is_one_small_finding(|name| {
         let format = name.split(['/', '+']).nth(1).unwrap();
-        only(&format!("{}/valid/", format.replace('-', "/")))
+        // To shrink 65,536 records takes seconds, so only the test below does.
+        let is_quick = !name.contains("many-records");
+        is_quick.then(|| only(&format!("{}/valid/", format.replace('-', "/"))))
     });
 }
 
 #[test]
 #[ignore = "takes a minute"]
 fn each_planted_bug_is_one_small_finding_in_a_default_run() {
-    assert_each_planted_bug_is_one_small_finding(|_| Options::default());
+    assert_each_planted_bug_is_one_small_finding(|_| Some(Options::default()));
 }
 
 #[test]

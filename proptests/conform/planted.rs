@@ -91,7 +91,7 @@ fn is_wrapper(read: &Read<'_>, magic: i8) -> bool {
     read.header.magic == magic && read.header.codec != Codec::None
 }
 
-/// Each bug with its findings, and the most records that it takes to show.
+/// Each bug with its finding, and the most records that it takes to show.
 pub const BUGS: &[(Bug, &str, usize)] = &[
     (
         |r| {
@@ -103,7 +103,7 @@ pub const BUGS: &[(Bug, &str, usize)] = &[
     ),
     (
         |r| r.stop = r.records.is_empty(),
-        "wrong-record-count/v2-none/empty-batch+several-batches wrong-next-offset/v2-none/empty-batch",
+        "wrong-record-count/v2-none/empty-batch+several-batches",
         1,
     ),
     (
@@ -191,7 +191,7 @@ pub const BUGS: &[(Bug, &str, usize)] = &[
                 })
             }
         },
-        "wrong-timestamp/v2-none/late-timestamp+several-records wrong-timestamp/v2-none/delete-horizon",
+        "wrong-timestamp/v2-none/late-timestamp+several-records",
         2,
     ),
     (

@@ -43,7 +43,9 @@ def produce(request: dict[str, Any]) -> None:
                 timestamp=int(record["timestamp"]),
                 key=decoded(record["key"]),
                 value=decoded(record["value"]),
-                headers=[(b64decode(k).decode(), decoded(v)) for k, v in record["headers"]],
+                headers=[
+                    (b64decode(k).decode(), decoded(v)) for k, v in record["headers"]
+                ],
                 on_delivery=lambda error, _: errors.append(error),
             )
     finally:

@@ -21,6 +21,8 @@ const GRACE: Duration = Duration::from_millis(500);
 /// Ten times the longest right reply in the suite.
 const MAX_LINE: usize = 128 << 20;
 const MAX_KEPT_STDERR: usize = 4096;
+/// A program that a busy machine holds up gets at most this many timeouts for one reply.
+const MAX_STRETCH: u32 = 8;
 
 pub struct Running {
     child: Child,
@@ -100,7 +102,7 @@ impl Running {
         watch: &mut dyn FnMut() -> Watch,
     ) -> Result<Option<Vec<u8>>, Halt> {
         let mut started = Instant::now();
-        let mut searched = self.consumed;
+        let (mut searched, mut cpu_at_first) = (self.consumed, None);
         loop {
             while let Some(length) = memchr::memchr(b'\n', &self.output[searched..]) {
                 let line = self.output[self.consumed..searched + length].trim_ascii();
@@ -117,7 +119,15 @@ impl Running {
                 Watch::Progress => started = Instant::now(),
                 Watch::GiveUp => return Ok(None),
             }
-            if started.elapsed() > timeout {
+            // Most replies come before it is worth a look at the process.
+            let (waited, id) = (started.elapsed(), self.child.id());
+            let cpu_before = (waited >= usage::PERIOD)
+                .then(|| *cpu_at_first.get_or_insert_with(|| usage::cpu_time(id)));
+            let is_held_up = |before: Duration| {
+                let has_had_its_time = usage::cpu_time(id).saturating_sub(before) >= timeout / 2;
+                !has_had_its_time && usage::runnable(id) > 0 && waited / MAX_STRETCH < timeout
+            };
+            if waited > timeout && !cpu_before.is_some_and(is_held_up) {
                 return Err(broke_down(Symptom::HANGS, &format!("no reply within {timeout:?}")));
             }
             self.check_limits()?;

@@ -59,6 +59,16 @@ pub fn resident_bytes(leader: u32) -> u64 {
     of_family(leader, Process::memory)
 }
 
+/// The CPU time that a process and its descendants have had.
+pub fn cpu_time(leader: u32) -> Duration {
+    Duration::from_millis(of_family(leader, Process::accumulated_cpu_time))
+}
+
+/// How many of a process and its descendants are on a core, or waiting for one.
+pub fn runnable(leader: u32) -> u64 {
+    of_family(leader, |one| (one.status() == ProcessStatus::Run).into())
+}
+
 /// Tells whether more programs at once would make a run quicker.
 pub struct Headroom {
     machine: System,
@@ -87,8 +97,7 @@ impl Headroom {
         self.machine.refresh_memory();
         let idle = 1.0 - self.machine.global_cpu_usage() / 100.0;
         // A program that waits for a core takes as little as one that sleeps.
-        let runnable =
-            of_family(std::process::id(), |one| (one.status() == ProcessStatus::Run).into());
+        let runnable = runnable(std::process::id());
         let is_asleep = used.is_some_and(|used| share(used) < ASLEEP);
         let wanted = match () {
             () if runnable >= self.machine.cpus().len().max(2) as u64 => 0,
