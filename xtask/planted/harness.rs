@@ -6,14 +6,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use batchfuzz::decode::planted as sound;
+use batchfuzz::generate::{Generator, Settings};
+use batchfuzz::partition::Damaged;
 use batchfuzz::selftest::oracle::{FUZZING_LIMIT, Layer, Oracle, Reached, Target};
 use batchfuzz::selftest::{consume, partition, produce};
+use batchfuzz::{fetches, produced};
 use batchfuzz_guide::decode::planted as patched;
 
 /// The shipped target for the layer that has the bug.
 pub static TARGET: LazyLock<&Target> =
     LazyLock::new(|| batchfuzz_fuzz::target(&std::env::var("TARGET").unwrap_or("segment".into())));
-/// Whether the target's own oracle judges, with no second copy to compare with.
+/// Whether the target's own oracle or the properties judge, with no second copy to compare with.
 static OWN_ORACLE: LazyLock<bool> = LazyLock::new(|| number("OWN_ORACLE").is_some());
 
 /// A hash of all that a consumer gets from `$log`, and whether decompressed bytes were parsed.
@@ -101,35 +104,27 @@ pub fn judge(input: &[u8]) {
     batchfuzz_fuzz::tally::note(reached);
 }
 
-/// The main properties of the layer in `cargo test`, without end. They need no second copy.
-pub fn property_tests() {
-    use batchfuzz::generate::{Generator, Settings};
-    use batchfuzz::{fetches, produced};
-
-    sound::select(number("BUG").unwrap_or(u32::MAX), false);
-    let seeds = u64::from(number("SEED").unwrap_or(0)) << 32..;
-    let mut decoder = batchfuzz::Decoder::new();
-    match TARGET.layer {
-        Layer::Decode | Layer::Scan => {
-            let settings =
-                Settings { entries: batchfuzz::Entry::ALL.into(), ..Settings::default() };
-            let generator = Generator::new(&settings, &[0, 1, 2], batchfuzz::Codec::ALL);
-            let mut oracle = Oracle::with_limit(batchfuzz::decode::DEFAULT_LIMIT);
-            seeds.for_each(|seed| _ = oracle.check_case(&generator.case_from_seed(seed)).unwrap())
-        }
-        Layer::Consume => {
-            let generator = fetches::Generator::default();
-            let scenarios = seeds.map(|seed| generator.from_seed(seed));
-            scenarios.for_each(|it| consume::check_scenario(&mut decoder, &it).unwrap())
-        }
-        Layer::Produce => {
-            let generator = produced::Generator::default();
-            let built = seeds.filter_map(|seed| generator.sending_from_seed(seed).build());
-            built.for_each(|it| produce::check_prediction(&mut decoder, &it).unwrap())
-        }
-        Layer::Partition => {
-            let cases = seeds.map(batchfuzz::partition::Damaged::from_seed);
-            cases.for_each(|case| partition::check_case(&case).unwrap())
-        }
+/// The main properties of the layer in `cargo test`, on the case of this seed. They need no second copy.
+pub fn check_properties(seed: u64) {
+    static LOGS: LazyLock<Generator> = LazyLock::new(|| {
+        let settings = Settings { entries: batchfuzz::Entry::ALL.into(), ..Settings::default() };
+        Generator::new(&settings, &[0, 1, 2], batchfuzz::Codec::ALL)
+    });
+    static SCENARIOS: LazyLock<fetches::Generator> = LazyLock::new(Default::default);
+    static SENDINGS: LazyLock<produced::Generator> = LazyLock::new(Default::default);
+    thread_local! {
+        static ORACLE: RefCell<Oracle> = Oracle::with_limit(batchfuzz::decode::DEFAULT_LIMIT).into();
+        static DECODER: RefCell<batchfuzz::Decoder> = RefCell::default();
     }
+    DECODER.with_borrow_mut(|decoder| match TARGET.layer {
+        Layer::Decode | Layer::Scan => {
+            ORACLE.with_borrow_mut(|oracle| oracle.check_case(&LOGS.case_from_seed(seed))).unwrap();
+        }
+        Layer::Consume => consume::check_scenario(decoder, &SCENARIOS.from_seed(seed)).unwrap(),
+        Layer::Produce => {
+            let built = SENDINGS.sending_from_seed(seed).build();
+            built.into_iter().for_each(|built| produce::check_prediction(decoder, &built).unwrap())
+        }
+        Layer::Partition => partition::check_case(&Damaged::from_seed(seed)).unwrap(),
+    })
 }

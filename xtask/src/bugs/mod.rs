@@ -155,9 +155,9 @@ impl Bench<'_> {
         let mut command = fuzzer::command(&self.programs.join(program), &findings);
         // Above the 128 MiB window that libzstd may reserve with no bug at all.
         command.arg("-malloc_limit_mb=256").envs(bug.map(|bug| ("BUG", bug.to_string())));
-        command
-            .env("TARGET", target)
-            .envs((search == Search::OwnOracle).then_some(("OWN_ORACLE", "1")));
+        command.env("TARGET", target).envs(
+            matches!(search, Search::OwnOracle | Search::Properties).then_some(("OWN_ORACLE", "1")),
+        );
         if search == Search::PlainWithSeeds {
             command.env("CRC_OFF", "1");
             self.golden.iter().try_for_each(|(name, log)| fs::write(corpus.join(name), log))?;
@@ -220,11 +220,7 @@ impl Bench<'_> {
         // The kernel counts the CPU time, so a busy machine neither shortens nor flatters a trial.
         let script = r#"TIMEFORMAT='%3U %3S'; ulimit -t "$0"; { time "$@" >/dev/null 2>&1; } 2>&1"#;
         let mut timed = checkout::command(["bash", "-c", script, &limit.to_string()]);
-        timed
-            .arg(fuzzer.get_program())
-            .args(fuzzer.get_args())
-            .env("SEED", seed.to_string())
-            .env("LC_ALL", "C");
+        timed.arg(fuzzer.get_program()).args(fuzzer.get_args()).env("LC_ALL", "C");
         let output = timed
             .envs(fuzzer.get_envs().filter_map(|(name, value)| Some((name, value?))))
             .output()?;
@@ -239,7 +235,7 @@ impl Bench<'_> {
             .context("bash gave no time")?;
         let finding = checkout::files(&scratch.path().join("findings"))?.pop();
         let found = finding.is_some();
-        if let Some(file) = finding.filter(|_| run.search != Search::Properties) {
+        if let Some(file) = finding {
             let control = tempfile::tempdir()?;
             let mut unpatched = self.command(Run { bug: None, ..run }, control.path())?;
             checkout::output(unpatched.arg(file)).context("a finding fails with no bug too")?;

@@ -13,6 +13,9 @@ use crate::cases::model::Packing;
 const USUAL_WINDOW: u8 = 21;
 const LEAST_WINDOW: u8 = 10;
 const MAX_BLOCK: usize = 128 << 10;
+/// From level 11, GCC's AddressSanitizer reports a use after scope in libzstd that is not one.
+#[allow(unexpected_cfgs)]
+const HIGHEST_LEVEL: i8 = if cfg!(fuzzing) { 10 } else { 22 };
 
 pub fn frame(packing: &Packing, body: &[u8], out: &mut Vec<u8>) {
     let window = packing.window.map_or(USUAL_WINDOW, |window| window.clamp(LEAST_WINDOW, 27));
@@ -60,7 +63,7 @@ fn compress(
     out: &mut Vec<u8>,
 ) -> SafeResult {
     // Above level 9, a large batch would take as long as thousands of other cases.
-    let highest = if body.len() > 20_000 { 9 } else { 22 };
+    let highest = if body.len() > 20_000 { 9 } else { HIGHEST_LEVEL };
     context.reset(ResetDirective::SessionOnly)?;
     context.set_parameter(CParameter::CompressionLevel(
         packing.level.unwrap_or(3).min(highest).into(),
