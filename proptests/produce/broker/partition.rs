@@ -3,7 +3,7 @@
 use batchfuzz::model::{Batch, Log, Producer, Record};
 use batchfuzz::produce::{self, Leader, Reason, Rule, Settings};
 use batchfuzz::produced::Records;
-use batchfuzz::{Decoder, Entry};
+use batchfuzz::{Decoder, Entry, decode};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Flaw {
@@ -151,8 +151,8 @@ fn reopened(decoder: &mut Decoder, stored: &[u8], change: Change) -> Log {
     let mut batches = decoder.batches(Entry::Fetch, stored);
     let read = batches.next_batch().unwrap().unwrap();
     let records = read.records().map(|record| {
-        let header = |header: batchfuzz::decode::Header<'_>| {
-            (String::from_utf8_lossy(header.key).into_owned(), header.value.map(Vec::from))
+        let header = |header: decode::Header<'_>| {
+            (decode::java_text(header.key), header.value.map(Vec::from))
         };
         let mut headers: Vec<_> = record.headers.map(header).collect();
         let (key, mut value) = (record.key.map(Vec::from), record.value.map(Vec::from));
