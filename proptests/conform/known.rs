@@ -208,23 +208,3 @@ fn the_finding_of_a_decoder_whose_first_error_sticks_is_its_own_input() {
     let [finding] = &report.findings[..] else { panic!("{report}") };
     assert!(finding.name.symptom() == "stays-broken" && kafka(&finding.data).error.is_some());
 }
-
-#[test]
-#[ignore = "takes minutes"]
-fn accepting_one_planted_bug_leaves_every_other_failing() {
-    let options = Options::default();
-    let (mut pairs, mut hidden) = (0, Vec::new());
-    for (one, name, _) in BUGS {
-        let known = accepting(&[*one], "", &options);
-        assert!(passes(&[*one], &known, &options), "{name}");
-        for (other, other_name, _) in BUGS.iter().filter(|other| other.1 != *name) {
-            let report = outcome(|| with(&[*one, *other]), &known, &options).report;
-            pairs += 1;
-            if report.findings.iter().all(|finding| finding.known.is_some()) {
-                hidden.push((name, other_name));
-            }
-        }
-    }
-    println!("{} of {pairs} pairs fail the run with a new finding", pairs - hidden.len());
-    assert!(hidden.is_empty(), "{hidden:#?}");
-}

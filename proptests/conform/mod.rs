@@ -2,6 +2,7 @@
 
 mod fairness;
 mod known;
+mod pairs;
 mod planted;
 #[cfg(feature = "wire")]
 mod producer;

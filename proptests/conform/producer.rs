@@ -289,7 +289,7 @@ fn each_planted_bug_is_found_under_its_name() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes a minute or two"]
 fn a_default_run_finds_each_planted_bug_and_nothing_in_a_right_producer() {
     let options = Options { cases: 600, ..Options::default() };
     let report = run(None, &options);

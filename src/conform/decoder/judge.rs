@@ -122,8 +122,10 @@ fn reads_into_cut(greeting: &Greeting, trial: &Trial, due: usize, given: &[Recor
         let size = |bytes: &Option<Vec<u8>>| bytes.as_ref().map_or(0, Vec::len);
         (record.offset, size(&record.key), size(&record.value), record.headers.len())
     };
-    let starts =
-        |all: &[Record]| all.iter().take(given.len()).map(sizes).eq(given.iter().map(sizes));
+    let starts = |all: &[Record]| {
+        let cut = all.get(due..given.len()).unwrap_or_default();
+        cut.iter().map(sizes).eq(given[due..].iter().map(sizes))
+    };
     // One that hands out markers shows that in whole batches.
     starts(&visible(greeting, &meant)) || starts(&meant)
 }

@@ -223,7 +223,7 @@ impl Entry {
 
     /// Whether a case that was skipped might have shown it.
     pub fn could_show_in(&self, traits: &Traits) -> bool {
-        self.shapes().any(|name| name.fits(traits))
+        !is_catch_all(&self.name) && self.shapes().any(|name| name.fits(traits))
     }
 }
 
