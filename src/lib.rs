@@ -3,12 +3,13 @@
 //!
 //! | To | Start at |
 //! |---|---|
-//! | test your own decoder, or fuzz it against Kafka's verdicts | [`conform`] |
-//! | decode as Kafka does | [`decode`] |
+//! | test your own decoder, consumer, producer or broker | [`conform`] |
+//! | decode, consume or accept batches as Kafka does | [`decode`], [`consume`], [`produce`] |
 //! | make valid logs, and logs with one named fault | [`generate`], [`model`], [`fault`] |
-//! | use those in proptest or `arbitrary` | `strategy`, [`Case`] |
+//! | make whole partitions, fetches and produce requests | [`partition`], [`fetches`], [`produced`] |
+//! | use logs in proptest or `arbitrary` | `strategy`, [`Case`] |
 //! | mutate logs in a cargo-fuzz target | [`mutate`] |
-//! | find the damage in a segment | [`diagnose`] |
+//! | find the damage in a partition, and repair it | [`diagnose`] |
 //!
 //! ```
 //! use arbitrary::{Arbitrary, Unstructured};
@@ -26,6 +27,8 @@
 //! - `proptest` (default): the `strategy` module.
 //! - `cli` (default): the `batchfuzz` program. A library user should turn it off.
 //! - `process`: runs an adapter as a child process, on Unix. `cli` turns it on.
+//! - `wire`: the loopback broker that tests consumers and producers, and the client that tests
+//!   brokers. `cli` turns it on.
 
 #![warn(missing_docs)]
 
