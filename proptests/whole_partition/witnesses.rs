@@ -128,3 +128,48 @@ fn an_empty_segment_without_its_index_endangers_an_open_transaction() {
     assert_eq!(problems(&partition), [".index offset-index-missing"]);
     assert!(repaired(&partition).1.lost_nothing());
 }
+
+#[test]
+fn the_only_segment_is_missed_at_any_offset() {
+    for first_offset in [0, i32::MAX.into(), 1 << 60] {
+        let partition = Partition { first_offset, ..Partition::of([], [plain(1)]) };
+        let mut partition = in_memory(partition.build().directory(Stop::Clean));
+        partition.files.retain(|name, _| !name.starts_with(char::is_numeric));
+        partition.files.insert("leader-epoch-checkpoint".into(), Vec::new());
+        assert!(!checked(&partition).is_sound());
+        assert_eq!(repaired(&partition).1.log_end, first_offset + 1);
+    }
+}
+
+#[test]
+fn a_batch_between_a_damaged_one_and_a_gap_keeps_its_offset() {
+    let stored = Partition::of([], [1, 2, 3, 4, 5].map(plain)).build();
+    let mut partition = in_memory(stored.directory(Stop::Clean));
+    let log = bytes_of(&mut partition, 0, "log");
+    let size = log.len() / 5;
+    log[size - 2] ^= 1;
+    log.drain(2 * size..3 * size);
+    assert_eq!(lost_offsets(&repaired(&partition).1), [0..=0, 2..=2]);
+}
+
+#[test]
+fn an_offset_that_zeros_ran_into_is_not_believed() {
+    let stored = Partition::of([], [1, 2, 3, 4].map(plain)).build();
+    for reach in [8, 16] {
+        let mut partition = in_memory(stored.directory(Stop::Clean));
+        let log = bytes_of(&mut partition, 0, "log");
+        let last = log.len() / 4 * 3;
+        log[..last + reach].fill(0);
+        // Without a time index, only the log end tells where the batch belongs.
+        partition.files.remove(&file(0, "timeindex"));
+        assert_eq!(lost_offsets(&repaired(&partition).1), [0..=2]);
+    }
+}
+
+#[test]
+fn indexes_without_entries_still_tell_that_a_segment_is_gone() {
+    let mut partition = in_memory(Partition::of([], [plain(1)]).build().directory(KILLED));
+    partition.files.remove(&file(0, "log"));
+    assert_eq!(problems(&partition), [".log segment-missing"]);
+    assert!(!repaired(&partition).1.lost_nothing());
+}

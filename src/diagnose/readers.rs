@@ -10,7 +10,8 @@ use std::sync::{Mutex, PoisonError};
 use super::scan::{Event, scan_sharing};
 use super::window::Source;
 use crate::kafka::catalogue::{Entry, ErrorId};
-use crate::kafka::decode::{Batch, DEFAULT_LIMIT, Decoder, Error, Field, Position, frame};
+use crate::kafka::decode::head::v2;
+use crate::kafka::decode::{Batch, DEFAULT_LIMIT, Decoder, Error, Field, Head, Position, frame};
 
 /// More threads than this would only wait for the disk, each with its buffers.
 const MAX_JOBS: usize = 16;
@@ -68,10 +69,18 @@ impl Readers {
         size: usize,
         visit: impl FnOnce(Batch<'_>) -> T,
     ) -> io::Result<Result<T, Error>> {
-        if size > self.limit.max(DEFAULT_LIMIT) {
+        let most = self.limit.max(DEFAULT_LIMIT);
+        // Stored bytes of this size leave no room for as many decompressed ones beside them.
+        let is_huge = size > most / 8 * 3;
+        let mut head = [0; v2::RECORDS_AT];
+        if is_huge {
+            source.read_at(position, &mut head)?;
+        }
+        if size > most || Head(&head).codec_id() != 0 {
             return Ok(Err(self.too_large()));
         }
         let mut large = self.large.lock().unwrap_or_else(PoisonError::into_inner);
+        large.take_if(|_| is_huge);
         let mut bytes = vec![0; size];
         source.read_at(position, &mut bytes)?;
         let decoder = large.get_or_insert_with(|| Decoder::with_limit(self.limit));

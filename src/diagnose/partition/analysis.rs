@@ -200,10 +200,12 @@ impl Analysis {
             return None;
         }
         let note = Finding::of_condition(0..0, Condition::OffsetIndexMissing);
-        let is_closed = place + 1 < self.segments.len() && segment.files.log.is_some();
-        if is_closed && segment.size == 0 && self.account.oldest_open.is_some() {
-            let detail = "The recovery of an empty segment deletes the later producer snapshots, \
-                so the broker can forget an open transaction. `batchfuzz repair` makes the index.";
+        let next = self.segments.get(place + 1).filter(|_| segment.files.log.is_some());
+        let ends_in_gap = next.is_some_and(|next| segment.next_offset() < next.base);
+        if ends_in_gap && self.account.oldest_open.is_some() {
+            let detail = "The recovery of a segment that ends in a gap can leave no producer \
+                snapshot, so that the broker forgets an open transaction. `batchfuzz repair` \
+                makes the index.";
             return Some(Finding { severity: Severity::Warning, ..note }.with_detail(detail));
         }
         (segment.read.batches > 0).then_some(note)

@@ -93,7 +93,7 @@ fn make_holes(segment: &mut Segment, inventory: &Inventory, is_first: bool, end:
     let (has_bytes, offsets) = (start < segment.pieces.len(), next..end.offset.max(next));
     let kind = match () {
         _ if end.is_unfinished => HoleKind::Unfinished,
-        _ if has_bytes => HoleKind::Lost,
+        _ if has_bytes || (end.is_last && segment.files.has_only_indexes()) => HoleKind::Lost,
         _ if offsets.is_empty() || (!end.is_last && offsets.end <= inventory.log_start()) => return,
         _ if segment.is_cleaned && end.witness.is_none() && segment.files.log.is_some() => {
             HoleKind::Cleaned

@@ -26,6 +26,11 @@ pub struct SegmentFiles {
 }
 
 impl SegmentFiles {
+    /// A broker makes the `.log` before them.
+    pub fn has_only_indexes(&self) -> bool {
+        self.log.is_none() && self.offset_index.or(self.time_index).is_some()
+    }
+
     /// The name that the file of this kind has, or would have.
     pub fn name(&self, kind: Kind) -> String {
         let all = [self.log, self.offset_index, self.time_index, self.transaction_index];
@@ -98,7 +103,10 @@ impl Inventory {
         if segments.is_empty() && orphans.is_empty() && (has_snapshot || epoch_file.is_some()) {
             // It is a partition, so it had a segment.
             let base = terms.all().first().map(|first| first.start).max(around.log_start);
-            orphans.push(SegmentFiles { base: base.unwrap_or(0), ..SegmentFiles::default() });
+            // No segment holds more than 2^31 offsets.
+            let end = around.recovery_point.max(around.high_watermark).unwrap_or(0);
+            let base = base.unwrap_or(0).max(end.saturating_sub(i32::MAX.into()));
+            orphans.push(SegmentFiles { base, ..SegmentFiles::default() });
         }
         let first_base = segments.first().map_or(i64::MAX, |first| first.base);
         let last_base = segments.last().map_or(i64::MIN, |last| last.base);

@@ -51,7 +51,7 @@ impl Stated {
             // A broker moves the first epoch's start with the log start.
             let first_term = inventory.terms.all().first().map(|term| term.start);
             let is_alone = file == names::LOG_STARTS && first_term < offset;
-            let is_out_of_reach = offset > Some(last_possible_offset(reach(1)));
+            let is_out_of_reach = last.is_some() && offset > Some(last_possible_offset(reach(1)));
             let otherwise = reach(1).max(stated.offset().unwrap_or(0));
             let end = agreed.or((is_alone || is_out_of_reach).then_some(otherwise));
             match (offset, end) {

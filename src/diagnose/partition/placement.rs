@@ -83,7 +83,12 @@ fn is_in_place(segment: &Segment, room: &Room) -> bool {
         (follows && run.first < run.next).then_some(run.next)
     });
     let has_foreign = segment.pieces.iter().any(|it| matches!(it.content, Content::Misplaced(_)));
-    !has_foreign && end.is_some_and(|end| end <= room.offsets.end)
+    let may_be_zeroed = |piece: &Piece| {
+        piece.bytes.start > 0 && piece.run().is_some_and(|run| run.first == 0 && run.batches == 1)
+    };
+    !has_foreign
+        && !segment.pieces.iter().any(may_be_zeroed)
+        && end.is_some_and(|end| end <= room.offsets.end)
 }
 
 /// The last offsets that the indexes give for single batches.
@@ -217,7 +222,11 @@ impl Placer<'_> {
                 continue;
             }
             let is_adjacent = at == 0 || self.placed.contains_key(&(at - 1));
-            let from_left = is_adjacent.then(|| (self.free(at).start, neighbour));
+            let low = self.free(at).start;
+            // The header of one damaged batch can bridge the way from the last sound one.
+            let before = self.damage_before(at).filter(|before| before.is_one_batch);
+            let bridged = before.and_then(|it| it.offsets).filter(|it| it.0 == low).map(|it| it.1);
+            let from_left = is_adjacent.then_some(low).or(bridged).map(|first| (first, neighbour));
             if let Some((first, is_guessed)) = self.best_place(at, run, from_left, from_right[at]) {
                 self.placed.insert(at, first..first + run.span());
                 self.guessed.extend(is_guessed.then_some(at));
@@ -241,17 +250,18 @@ impl Placer<'_> {
         let by_time = by_time.filter(|&first| {
             before.is_none() || first == run.first || from_right.is_some_and(|it| it.0 == first)
         });
+        let is_zeroed = run.first == 0 && before.is_some_and(|before| before.ends_in_zeros);
         // Among the cleaner's gaps, only both indexes together outweigh an offset that fits.
-        let is_refuted = run.header_was_hit || (by_position.is_some() && by_position == by_time);
+        let is_refuted =
+            is_zeroed || run.header_was_hit || (by_position.is_some() && by_position == by_time);
         if self.segment.is_cleaned && fits(run.first) && !is_refuted {
             return Some((run.first, false));
         }
         let stored = (run.first, if before.is_some() || run.header_was_hit { 1 } else { 2 });
         let witnesses =
             [from_left, from_right, by_position.map(|it| (it, 3)), by_time.map(|it| (it, 2))];
-        let votes = Vec::from_iter(
-            witnesses.into_iter().flatten().chain([stored]).chain(flips(run).map(|it| (it, 1))),
-        );
+        let own = flips(run).map(|it| (it, 1)).chain([stored]).filter(|_| !is_zeroed);
+        let votes = Vec::from_iter(witnesses.into_iter().flatten().chain(own));
         let score =
             |first: i64| votes.iter().filter(|vote| vote.0 == first).map(|vote| vote.1).sum::<u8>();
         let is_flip = |first: i64| flips(run).any(|flip| flip == first);
@@ -260,11 +270,10 @@ impl Placer<'_> {
             _ if first == run.first || is_indexed(first) => true,
             // This may be a value of the damaged batch. Damage that ends in an offset spares its end.
             Some(before) if !before.is_one_batch && !run.header_was_hit => {
-                let is_related = is_flip(first)
-                    || first as u8 == run.first as u8
-                    || (run.first == 0 && before.ends_in_zeros);
+                let is_related = is_flip(first) || first as u8 == run.first as u8 || is_zeroed;
                 is_related && from_right.is_some_and(|vote| vote.0 == first)
             }
+            _ if is_zeroed => true,
             _ if self.segment.is_cleaned => {
                 is_flip(first) || score(first) >= 2 || !self.room.offsets.contains(&run.first)
             }

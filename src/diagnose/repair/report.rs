@@ -111,6 +111,11 @@ impl Report {
             .all(|found| found.finding.severity == Severity::Note);
         let mut report = Self { log_end: analysis.log_end(), was_sound, ..Self::default() };
         analysis.segments.iter().for_each(|segment| report.add_mends(segment));
+        let is_gone =
+            |last: &&Segment| last.files.has_only_indexes() && !subject.inventory.is_sealed;
+        report.doubts.extend(analysis.segments.last().filter(is_gone).map(|last| {
+            format!("{}: It is gone, and may have held later records too.", last.log_name())
+        }));
         for FileFinding { file, finding } in &analysis.others {
             let is_about_log_start =
                 finding.is(Condition::WrongEpochCheckpoint) && subject.inventory.hides_records();

@@ -10,6 +10,9 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use super::names::TopicPartition;
 
+/// What `\s` matches within a line.
+const JAVA_SPACES: [char; 4] = [' ', '\t', '\x0b', '\x0c'];
+
 /// Java ends a line at CR, LF or both.
 fn lines(bytes: &[u8]) -> Option<impl Iterator<Item = &str>> {
     Some(
@@ -31,8 +34,9 @@ fn read_entries<const N: usize>(
     }
     let mut left: usize = lines.next().map_or(Some(0), |count| count.parse().ok())?;
     for line in lines {
-        let words: Vec<_> = line.split_ascii_whitespace().take(N + 1).collect();
-        take(words.try_into().ok().filter(|_| line.trim_ascii_start() == line)?)?;
+        let words = line.split(JAVA_SPACES).filter(|word| !word.is_empty());
+        let words: Vec<_> = words.take(N + 1).collect();
+        take(words.try_into().ok().filter(|_| !line.starts_with(JAVA_SPACES))?)?;
         left = left.checked_sub(1)?;
     }
     (left == 0).then_some(())

@@ -22,7 +22,7 @@ const TIMED_SEGMENTS: usize = 4;
 /// Kafka's default is 1 GiB.
 const LARGE_SEGMENT_BYTES: usize = 1_000_000_000;
 const LARGE_SEGMENTS: usize = 10;
-const HOSTILE_BYTES: usize = 100_000_000;
+const HOSTILE_BYTES: usize = 50_000_000;
 const MANY_JOBS: &str = "--jobs=1000";
 const MEMORY_HEADER: [&str; 5] = ["Most memory (MB)", "`check`", "`repair`", "`dump`", "`explain`"];
 

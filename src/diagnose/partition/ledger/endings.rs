@@ -306,7 +306,8 @@ impl<'a> Endings<'a> {
         let known =
             (is_listed && (has_ended || then == Some(Outcome::Commit))).then_some(Outcome::Commit);
         // Nobody gets deleted records, whatever became of them.
-        let known = known.or((part.last < self.log_start).then_some(Outcome::Abort));
+        let any = then.filter(|&it| it != Outcome::Open).unwrap_or(Outcome::Abort);
+        let known = known.or((part.last < self.log_start).then_some(any));
         let may_be_open = !has_ended && then == Some(Outcome::Open);
         let decided =
             (self.decide)(id, part.first).filter(|&it| it != Outcome::Open || may_be_open);
