@@ -1,7 +1,9 @@
 //! Bugs that real consumers shipped, and others like them, planted one at a time.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
+use batchfuzz::conform::consumer::ConsumerRole;
 use batchfuzz::conform::role::{Patience, Probe, Role};
 use batchfuzz::conform::runner::Runner;
 use batchfuzz::conform::{Finding, Level, Options, Report, consumer, read_saved};
@@ -61,8 +63,13 @@ const BUGS: &[(&str, &str, &str)] = &[
 ];
 
 fn run(bug: &'static str, filter: Option<&str>) -> Report {
-    let options = Options { filter: filter.map(String::from), cases: 1000, ..Options::default() };
-    let report = consumer::run(move || Client::with_bug(bug), &options);
+    static SUITE: OnceLock<Vec<(String, Scenario)>> = OnceLock::new();
+    let (mut role, mut probe) = consumer::set_up(move || Client::with_bug(bug)).unwrap();
+    let suite = SUITE.get_or_init(|| role.named()).iter();
+    role.only = Some(suite.filter(|one| one.0.contains(filter.unwrap_or(""))).cloned().collect());
+    let cases = if filter.is_some() { 0 } else { ConsumerRole::DEFAULT_CASES };
+    let report =
+        Runner::new(&role, &Options { cases, ..Options::default() }).run(&mut probe).report;
     assert_eq!(report.incomplete, None);
     report
 }
@@ -84,9 +91,11 @@ fn assert_caught(bug: &str, symptom: &str, report: &Report) {
 
 #[test]
 fn each_planted_bug_is_caught_in_at_most_six_records() {
-    for (bug, filter, symptom) in BUGS {
-        assert_caught(bug, symptom, &run(bug, Some(filter)));
-    }
+    let is_missed = |(bug, filter, symptom): &&(&'static str, &str, &str)| {
+        std::panic::catch_unwind(|| assert_caught(bug, symptom, &run(bug, Some(filter)))).is_err()
+    };
+    let missed: Vec<_> = BUGS.iter().filter(is_missed).collect();
+    assert!(missed.is_empty(), "{missed:?}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use batchfuzz::consume::{Ending, Isolation};
 use batchfuzz::fetches::{self, Generator, Reading, Scenario};
+use batchfuzz::model::Batch;
 use batchfuzz::partition::{Partition, Settings, Step};
 use batchfuzz::selftest::consume::corpus::{self, Outcome};
 use batchfuzz::selftest::consume::{check, check_response, check_scenario};
@@ -93,7 +94,15 @@ fn a_reading_is_served_as_the_partition_that_it_was_made_of() {
         let forgets = |step: &Step| {
             matches!(step, Step::Compact { .. } | Step::Restart | Step::DeleteRecords(_))
         };
-        partition.steps.retain(|step| !forgets(step));
+        // A partition gives a batch without records a timestamp, which a reading cannot state.
+        let is_empty = |step: &Step| matches!(step, Step::Write(_, one) if one.records.is_empty());
+        partition.steps.retain(|step| !forgets(step) && !is_empty(step));
+        // Nor can it state at which number a v1 wrapper's relative offsets begin.
+        for step in &mut partition.steps {
+            if let Step::Write(_, batch @ Batch { magic: 1, .. }) = step {
+                batch.records[0].gap = 0;
+            }
+        }
         let stored = partition.build();
         let reading = Reading::of_stored(&stored, ControlKind::Commit);
         let script = Scenario::new(Isolation::ReadCommitted, [reading]).build().unwrap().script;

@@ -30,7 +30,10 @@ impl Reading {
     /// The batches of `log`, with a commit for each transaction that it leaves open. Where the log
     /// is cut short, a response is, and the next one brings the rest.
     pub fn of_log(log: &Log) -> Self {
-        let mut reading = Self { first_offset: log.first_offset, ..Self::of(log.batches.clone()) };
+        // The records of a wrapper that was never given its offset start at 0.
+        let is_unassigned = log.batches.first().is_some_and(|first| first.unassigned);
+        let first_offset = if is_unassigned { 0 } else { log.first_offset };
+        let mut reading = Self { first_offset, ..Self::of(log.batches.clone()) };
         let mut cut = log.cut.map(|more| (log.batches.len().saturating_sub(1), more));
         for (index, placed) in reading.batches.iter_mut().enumerate() {
             let is_cut = |fault: &mut Fault| fault.kind.name == "log-truncated";

@@ -94,13 +94,11 @@ impl Generator {
     fn reading(&self, entropy: &mut Unstructured<'_>, faulted: bool) -> Reading {
         let (source, outcome) = (self.dice(entropy).below(4), self.dice(entropy).below(2));
         if source == 3 || (faulted && source > 0) {
-            let case = if faulted { self.logs.faulted(entropy) } else { self.logs.valid(entropy) };
-            let mut reading = Reading::of_log(&case.log);
-            for placed in &mut reading.batches {
-                // A broker gives such a wrapper its offset before it stores it.
-                placed.batch.unassigned = false;
-            }
-            return reading;
+            let mut case =
+                if faulted { self.logs.faulted(entropy) } else { self.logs.valid(entropy) };
+            // A broker gives such a wrapper its offset before it stores it.
+            case.log.batches.iter_mut().for_each(|batch| batch.unassigned = false);
+            return Reading::of_log(&case.log);
         }
         let stored = Partition::draw(entropy, &self.partitions).build();
         let outcome = [ControlKind::Commit, ControlKind::Abort][outcome];

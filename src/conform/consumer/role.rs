@@ -23,6 +23,8 @@ pub struct ConsumerRole {
     /// Set once a long wait has shown that the program can miss an end record. From then on a
     /// short wait is enough to tell.
     pub(super) misses_end_records: AtomicBool,
+    /// Stands in for the named suite, so that many short runs need not each build it.
+    pub only: Option<Vec<(String, Scenario)>>,
 }
 
 impl ConsumerRole {
@@ -31,7 +33,7 @@ impl ConsumerRole {
         let generator = Generator::new(&greeting.magics, &greeting.codecs);
         let mut generator = generator.ok_or(SetupError::NoFormat)?;
         generator.read_committed = greeting.read_committed;
-        Ok(Self { greeting, generator, misses_end_records: AtomicBool::new(false) })
+        Ok(Self { greeting, generator, misses_end_records: AtomicBool::new(false), only: None })
     }
 
     fn scenario(&self, isolation: Isolation, readings: impl Into<Vec<Reading>>) -> Scenario {
@@ -114,6 +116,9 @@ impl Role for ConsumerRole {
 
     /// The decoders' valid logs, the consumers' own scenarios, and then the decoders' faults.
     fn named(&self) -> Vec<(String, Scenario)> {
+        if let Some(only) = &self.only {
+            return only.clone();
+        }
         let of_log = |named: suite::Named| {
             let readings = [Reading::of_log(&named.case.log)];
             (named.name, self.scenario(Isolation::ReadUncommitted, readings))

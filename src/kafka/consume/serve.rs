@@ -126,7 +126,8 @@ impl Written<'_> {
         let (mut position, mut last_entry) = (0, 0);
         for batch in &self.batches[start..end] {
             if position - last_entry > INDEX_INTERVAL {
-                if position >= before + size {
+                // Its search passes over the first entry when that lies exactly at the end.
+                if position >= before + size + usize::from(last_entry == 0) {
                     return batch.last_offset;
                 }
                 last_entry = position;
