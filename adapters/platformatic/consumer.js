@@ -13,6 +13,16 @@ import { Consumer } from "@platformatic/kafka";
  * @property {string} isolation
  */
 
+// The client calls this, which Node has only from version 22.
+Promise.withResolvers ??= () => {
+  /** @type {any} */
+  const parts = {};
+  parts.promise = new Promise((resolve, reject) => {
+    Object.assign(parts, { resolve, reject });
+  });
+  return parts;
+};
+
 /** @param {Buffer | null | undefined} data */
 const base64 = (data) => data?.toString("base64") ?? null;
 

@@ -46,22 +46,15 @@ struct Bug {
     fixed: String,
     /// A case of the default run that shows it.
     case: String,
-    /// The finding's name must have this symptom, and all these features.
-    symptom: String,
-    features: Vec<String>,
+    finding: FindingName,
 }
 
 impl Bug {
-    fn is_called(&self, name: &FindingName) -> bool {
-        let has = |wanted: &String| name.features().any(|feature| feature == wanted);
-        name.symptom() == self.symptom && self.features.iter().all(has)
-    }
-
-    /// Its name in a report. It may be filed under another finding that seems to share its cause.
-    fn name_in<'a>(&self, report: &'a Report) -> Option<&'a FindingName> {
+    /// Its finding may be filed under another that seems to share its cause.
+    fn shows_in(&self, report: &Report) -> bool {
         let own = report.findings.iter().map(|finding| &finding.name);
         let filed = report.findings.iter().flat_map(|finding| &finding.also).map(|one| &one.name);
-        own.chain(filed).find(|name| self.is_called(name))
+        own.chain(filed).any(|name| *name == self.finding)
     }
 }
 
@@ -77,7 +70,7 @@ pub fn run(args: &Args) -> Result<bool> {
     for bug @ Bug { client, broken, fixed, what, case, .. } in &history.bug {
         let recipe = history.client.get(client).with_context(|| format!("no recipe: {client}"))?;
         let filter = args.quick.then_some(case.as_str());
-        let mut name_in = |version| {
+        let mut shows_in = |version| {
             let release = Release::new(client, version, recipe, filter)?;
             // Several bugs can share a release's default run.
             let is_new = tested.insert((client, version, filter));
@@ -86,15 +79,15 @@ pub fn run(args: &Args) -> Result<bool> {
                 release.install()?;
                 release.conform(&cli, args.jobs)?;
             }
-            anyhow::Ok(bug.name_in(&release.report()?).cloned())
+            anyhow::Ok(bug.shows_in(&release.report()?))
         };
-        let result = match (name_in(broken)?, name_in(fixed)?) {
-            (Some(name), None) => {
+        let result = match (shows_in(broken)?, shows_in(fixed)?) {
+            (true, false) => {
                 found += 1;
-                format!("`{name}`")
+                format!("`{}`", bug.finding)
             }
-            (Some(_), Some(name)) => format!("NOT GONE: `{name}`"),
-            (None, _) => "MISSED".into(),
+            (true, true) => "NOT GONE".into(),
+            (false, _) => "MISSED".into(),
         };
         rows.push([client, what, broken, fixed, &result].map(String::clone).into());
     }
