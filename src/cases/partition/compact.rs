@@ -16,8 +16,11 @@ impl Stored {
         if holder == 0 {
             return;
         }
+        // The cleaner is not told of a transaction that was aborted below the log start.
+        let aborted = self.aborted_between(self.log_start, i64::MAX);
+        let aborted = aborted.iter().map(|entry| entry.first_offset).collect();
         let dirty: Vec<_> = self.segments.drain(..holder).collect();
-        let mut pass = Pass::new(&dirty);
+        let mut pass = Pass::new(&dirty, aborted);
         let mut cleaned: Vec<Segment> = Vec::new();
         for segment in &dirty {
             let last = segment.batches.last().map_or(segment.base_offset, |last| last.last_offset);
@@ -62,26 +65,38 @@ struct Pass<'a> {
     latest: HashMap<&'a [u8], i64>,
     /// The transactions of which this pass has met a batch.
     seen: BTreeSet<i64>,
+    /// The first offsets of the transactions that it knows to be aborted.
+    aborted: BTreeSet<i64>,
+    /// The producers whose aborted records it took for committed. Their next COMMIT stays.
+    misread: BTreeSet<i64>,
 }
 
 impl<'a> Pass<'a> {
-    fn new(dirty: &'a [Segment]) -> Self {
+    fn new(dirty: &'a [Segment], aborted: BTreeSet<i64>) -> Self {
         let batches = dirty.iter().flat_map(|segment| &segment.batches);
-        let data = batches.filter(|batch| batch.marker().is_none() && batch.fate != Fate::Aborted);
+        let is_aborted = |it: &StoredBatch| it.transaction.is_some_and(|at| aborted.contains(&at));
+        let data = batches.filter(|batch| batch.marker().is_none() && !is_aborted(batch));
         let latest = data
             .flat_map(|batch| &batch.records)
             .filter_map(|record| Some((record.key.as_deref()?, record.offset)))
             .collect();
-        Self { latest, seen: BTreeSet::new() }
+        Self { latest, seen: BTreeSet::new(), aborted, misread: BTreeSet::new() }
     }
 
     /// What is left of the batch.
     fn clean(&mut self, batch: &StoredBatch, must_keep: bool) -> Option<StoredBatch> {
         let expired = batch.model.delete_horizon.is_some();
         let is_marker = batch.marker().is_some();
-        let spent = is_marker && !batch.transaction.is_some_and(|at| self.seen.contains(&at));
-        if !is_marker {
-            self.seen.extend(batch.transaction);
+        let producer = batch.producer().map(|producer| producer.id);
+        let is_commit = is_marker && batch.fate == Fate::Committed;
+        let ends_misread = is_commit && producer.is_some_and(|id| self.misread.remove(&id));
+        let has_records = batch.transaction.is_some_and(|at| self.seen.contains(&at));
+        let spent = is_marker && !has_records && !ends_misread;
+        match batch.transaction.filter(|_| !is_marker) {
+            Some(at) if batch.fate == Fate::Aborted && !self.aborted.contains(&at) => {
+                self.misread.extend(producer);
+            }
+            transaction => self.seen.extend(transaction),
         }
         let stays = |record: &received::Record| {
             if is_marker {
