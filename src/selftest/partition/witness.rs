@@ -194,7 +194,11 @@ impl Specimen {
 
     /// Whether a marker is lost, and the files look as if its transaction had another outcome.
     pub fn hides_an_outcome(&self) -> bool {
-        self.struck().filter(|batch| batch.marker && batch.transaction.is_some()).any(|marker| {
+        let is_left = |first: i64| {
+            let mut records = self.batches.iter().filter(|batch| !batch.marker);
+            records.any(|batch| batch.transaction == Some(first) && batch.spared_at.is_some())
+        };
+        self.struck().filter(|it| it.marker && it.transaction.is_some_and(is_left)).any(|marker| {
             (self.may_be_a_gap(marker) && self.is_gone_unseen(marker))
                 || self.lost_its_entry_too(marker)
         })
