@@ -106,11 +106,14 @@ impl Trial<'_> {
     fn comes_true(&self, foretold: &Restart, kafka: &Verdict) -> bool {
         let Some(log_end) = kafka.log_end else { return foretold.fails != Some(false) };
         let left = |base| kafka.segments.iter().find(|it| it.0 == base).map(|it| it.1);
-        let before = || segments(&self.specimen.damaged.files);
+        // Having deleted every segment, Kafka makes an empty one, which can take an old name.
+        let is_made_anew = |base| {
+            kafka.segments == [(base, 0)]
+                && foretold.deleted_segments.iter().flatten().any(|&told| told == base)
+        };
+        let before = || segments(&self.specimen.damaged.files).filter(|it| !is_made_anew(it.0));
         let is_deleted_as_told = |told: &Vec<i64>| {
-            // Having deleted every segment, Kafka makes an empty one, which can take an old name.
-            let is_new = |base| kafka.segments == [(base, 0)];
-            before().all(|(base, _)| told.contains(&base) == left(base).is_none() || is_new(base))
+            before().all(|(base, _)| told.contains(&base) == left(base).is_none())
         };
         let is_cut_as_told = |(base, bytes): (i64, &[u8])| {
             let told = foretold.cut_segments.iter().find(|cut| cut.0 == base).map(|cut| cut.1);
