@@ -62,6 +62,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: cargo test --test proptests
+      - run: "cargo test --test proptests -- --ignored --skip shared::"
 
   kafka:
     runs-on: ubuntu-latest
@@ -97,6 +98,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: cargo xtask live
+      - run: cargo xtask brokers
 
   macos-and-newest-rust:
     runs-on: macos-latest

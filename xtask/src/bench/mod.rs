@@ -231,7 +231,10 @@ fn best_time(command: &mut Command) -> Result<f64> {
 fn whole_processes(cli: &Path) -> Result<String> {
     let directory = tempfile::tempdir_in(checkout::path("target/bench"))?;
     for (index, shape) in SHAPES.iter().cycle().take(2 * SHAPES.len()).enumerate() {
-        fs::hard_link(shape.log(LOG_BYTES)?, directory.path().join(format!("{index:020}.log")))?;
+        // Each log starts at offset 0, so each is a partition of its own.
+        let partition = directory.path().join(format!("t-{index}"));
+        fs::create_dir(&partition)?;
+        fs::hard_link(shape.log(LOG_BYTES)?, partition.join(format!("{:020}.log", 0)))?;
     }
     let (small, large) = (SHAPES[0].log(1000)?, SHAPES[0].log(1_000_000_000)?);
     let runs = [
