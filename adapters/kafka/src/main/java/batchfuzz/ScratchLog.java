@@ -180,10 +180,10 @@ public final class ScratchLog implements AutoCloseable {
     return files;
   }
 
-  /** The exception and its causes, with no path that differs from run to run. */
+  /** The exception and its causes, with no path or hash code that differs from run to run. */
   public String describe(Throwable failure) {
     var text = failure.getClass().getSimpleName() + ": " + failure.getMessage();
-    text = text.replace(logDirectory.toString(), "LOG_DIR");
+    text = text.replace(logDirectory.toString(), "LOG_DIR").replaceAll("@\\p{XDigit}+", "");
     return failure.getCause() == null ? text : text + " <- " + describe(failure.getCause());
   }
 
