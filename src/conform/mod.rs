@@ -3,7 +3,7 @@
 //! A Rust decoder implements [`Subject`]. It then gets the whole suite as a test from
 //! [`conformance_test!`](crate::conformance_test), and a differential fuzz target from
 //! [`differential_target!`](crate::differential_target). Any other decoder speaks the
-//! [protocol](crate::protocol) to `batchfuzz conform`.
+//! [protocol] to `batchfuzz conform`.
 //!
 //! ```
 //! use batchfuzz::{conform, prelude::*};

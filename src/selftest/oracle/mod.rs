@@ -142,7 +142,7 @@ impl Oracle {
     }
 
     /// For any bytes: a scan accounts for every byte, starts with Kafka's error, and passes over no
-    /// sound batch.
+    /// sound batch that could be the log's own.
     pub fn check_scan(&mut self, log: &[u8]) -> Result<Reached, Violation> {
         scanned::check(log, &mut self.decoder)
     }
