@@ -67,13 +67,28 @@ impl Ledger<'_> {
         report.unpinned = known.entries.iter().filter(|entry| !entry.is_pinned()).count();
         report.has_old_pins = known.has_old_pins;
         for group in groups {
-            let (new, old): (Vec<_>, Vec<_>) =
-                group.into_iter().partition(|shape| shape.unaccepted.is_some());
+            let is_new =
+                |shape: &&Shape| shape.unaccepted.is_some() && !self.is_named_crash(shape, &group);
+            let (new, old): (Vec<_>, Vec<_>) = group.iter().copied().partition(is_new);
             report.findings.extend(self.new_finding(&new));
             report.findings.extend(self.known_finding(&old));
         }
         report.findings.sort_by_key(|finding| finding.level);
         Outcome { report, halt, accepted }
+    }
+
+    /// An entry without pins names one input. Another that crashes in the very same words, which
+    /// for a panic include its line, shows the same bug.
+    fn is_named_crash(&self, shape: &Shape, group: &[&Shape]) -> bool {
+        let failure = &shape.example.failure;
+        let is_named = |other: &&Shape| {
+            other.example.failure.actual == failure.actual
+                && other.unaccepted.is_none()
+                && other.entries.iter().any(|&index| !self.known.entries[index].is_pinned())
+        };
+        failure.symptom.level == Level::Crash
+            && failure.words.is_some()
+            && group.iter().any(is_named)
     }
 
     fn new_finding(&self, shapes: &[&Shape]) -> Option<Finding> {
@@ -89,7 +104,7 @@ impl Ledger<'_> {
     }
 
     fn known_finding(&self, shapes: &[&Shape]) -> Option<Finding> {
-        let lead = shapes.first()?;
+        let lead = shapes.iter().find(|shape| !shape.entries.is_empty())?;
         let entry = &self.known.entries[*lead.entries.first()?];
         Some(Finding { known: Some(printable(&entry.reason)), ..finding(shapes, &lead.example) })
     }
