@@ -21,6 +21,11 @@ fn cases() -> impl Strategy<Value = Damaged> {
 }
 
 #[test]
+fn check_and_repair_keep_their_promises_on_damaged_partitions() {
+    for_all(1000, cases(), keeps_the_promises);
+}
+
+#[test]
 fn check_and_repair_keep_their_promises_on_healthy_partitions() {
     let healthy = cases().prop_map(|case| Damaged { damage: Vec::new(), ..case });
     for_all(200, healthy, keeps_the_promises);

@@ -95,6 +95,8 @@ fn is_in_place(segment: &Segment, room: &Room) -> bool {
 struct Indexed {
     by_position: BTreeMap<i64, Option<i64>>,
     by_time: BTreeMap<i64, Option<i64>>,
+    /// The offset that the `.index` ends with.
+    last_entry: Option<i64>,
 }
 
 impl Indexed {
@@ -104,16 +106,17 @@ impl Indexed {
             Some(((piece.bytes.start as i64, None), (run.max_timestamp, None)))
         });
         let (mut by_position, mut by_time): (BTreeMap<_, _>, BTreeMap<_, _>) = singles.unzip();
-        let base = segment.files.base;
+        let (base, mut last_entry) = (segment.files.base, None);
         let mut entries = Entries::<OffsetEntry>::open(directory, segment.files.offset_index)?;
         while let Some(entry) = entries.advance()?.filter(|&it| it != OffsetEntry::padding(base)) {
+            last_entry = Some(entry.offset);
             by_position.entry(entry.position).and_modify(|last| *last = Some(entry.offset));
         }
         let mut entries = Entries::<TimeEntry>::open(directory, segment.files.time_index)?;
         while let Some(entry) = entries.advance()?.filter(|&it| it != TimeEntry::padding(base)) {
             by_time.entry(entry.timestamp).and_modify(|last| *last = Some(entry.offset));
         }
-        Ok(Self { by_position, by_time })
+        Ok(Self { by_position, by_time, last_entry })
     }
 
     /// The first offsets that the `.index` and the `.timeindex` give.
@@ -287,9 +290,11 @@ impl Placer<'_> {
             (score(first), first == run.first, is_flip(first), Reverse(first))
         })?;
         // Where nothing tells the log end, a batch before the last could as well have been cut out.
-        let is_last = self.room.end.is_none() && from_right.is_none() && !is_indexed(best);
+        let is_last = self.room.end.is_none() && from_right.is_none();
         if is_last && best < run.first && fits(run.first) && run.first - best <= MAX_CUT_OUT {
-            return Some((best, true));
+            // An index entry with its stored offset, at another position, shows that one was.
+            let has_moved = self.indexed.last_entry == Some(run.next - 1);
+            return Some(if has_moved { (run.first, false) } else { (best, true) });
         }
         let is_pinned = best == run.first || is_indexed(best) || !self.segment.is_cleaned;
         let is_only_flip = flips(run).filter(|&first| fits(first)).eq([best]);
