@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::RangeInclusive;
 
+use super::bit_flip::BitFlip;
 use super::effort::{Effort, is_likely_batch};
 use super::range_crc::RangeCrc;
 use super::window::{Source, Window};
@@ -16,6 +17,12 @@ use crate::kafka::decode::head::{Head, v2};
 
 /// How many sound batches can lie inside a value and not be taken for the log's own.
 pub(super) const MAX_NESTED: usize = 16;
+
+/// How many zeros a batch may end in, and still be told from the padding after it.
+const MAX_TRAILING_ZEROS: u64 = 32;
+
+/// The search for a flipped bit passes over every byte, and is tried on no more than these.
+const MAX_FLIP_SEARCH: u64 = 64 << 10;
 
 /// A position where a batch may start, with its header. That is padded with zeros at the end of
 /// the file.
@@ -174,6 +181,11 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
                 return Ok(Extent::WrongSize(end));
             }
         }
+        if next_sound == self.window.end
+            && let Some(end) = self.end_before_padding(batch)?
+        {
+            return Ok(Extent::WrongSize(end));
+        }
         let size = frame::next_size(Entry::Segment, &batch.bytes, self.window.left(batch.position));
         if let Ok(Some(size)) = size {
             let end = batch.position + size as u64;
@@ -185,7 +197,8 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
                 let lands = end == self.window.end || self.sound_end(&next)?.is_some();
                 lands
                     && (self.is_nested(batch, next_sound, &next)?
-                        || self.has_wrong_magic(batch, end)?)
+                        || self.has_wrong_magic(batch, end)?
+                        || self.has_one_wrong_bit(batch, end)?)
             };
             if borne_out {
                 return Ok(Extent::OneBatch(end));
@@ -205,6 +218,29 @@ impl<'a, S: Source + ?Sized> Resync<'a, S> {
             }
         }
         Ok(Extent::Unframed(next_sound))
+    }
+
+    /// Where the batch ends, if it is sound and only zeros follow it.
+    fn end_before_padding(&mut self, batch: &Candidate) -> io::Result<Option<u64>> {
+        let data_end = self.data_end()?;
+        for end in data_end..self.window.end.min(data_end + MAX_TRAILING_ZEROS) {
+            if self.effort.allows(batch.position, false) && self.is_sound_up_to(batch, end)? {
+                return Ok(Some(end));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the batch would be sound up to `end`, but for one bit.
+    fn has_one_wrong_bit(&mut self, batch: &Candidate, end: u64) -> io::Result<bool> {
+        let head = batch.head();
+        let sizes = head.least_size() as u64..=MAX_FLIP_SEARCH;
+        if !sizes.contains(&(end - batch.position)) || !self.effort.allows(batch.position, false) {
+            return Ok(false);
+        }
+        let difference = self.computed_crc(batch, end)? ^ head.stored_crc();
+        let covered = batch.position + head.covered_from() as u64..end;
+        Ok(BitFlip::locate(head.is_v2(), covered, difference).is_some())
     }
 
     /// Whether the sound batch at `start` is part of the contents of `outer`, which `next` follows.

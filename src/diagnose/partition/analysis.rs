@@ -56,8 +56,11 @@ impl Analysis {
             let (next_base, segment) =
                 (segments.get(at + 1).map(|next| next.base).or(successor), &mut segments[at]);
             let high = next_base.unwrap_or(i64::MAX).min(last_possible_offset(segment.base) + 1);
-            let room =
-                Room { offsets: segment.base..high, end: next_base.or(stated.final_offset()) };
+            let room = Room {
+                offsets: segment.base..high,
+                end: next_base.or(stated.final_offset()),
+                reached: stated.offset(),
+            };
             placement::place(segment, &room, directory, reader)?;
         }
         let mut segments = with_orphans(segments, inventory, place == 0, successor);

@@ -15,7 +15,7 @@ use crate::kafka::partition::names::{self, FileName, Kind, Stage};
 const MAX_TEXT_SIZE: u64 = 4 << 20;
 
 /// The files of one segment. Any of them can be missing.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SegmentFiles {
     /// The offset in their names.
     pub base: i64,
@@ -183,6 +183,19 @@ impl Inventory {
             && first.is_some_and(|first| first.start < self.log_start())
     }
 
+    /// Where the first leader epoch starts. A broker moves that with the log start.
+    pub fn first_term_start(&self) -> Option<i64> {
+        self.terms.all().first().map(|first| first.start)
+    }
+
+    /// The offset below which records were deleted, even if the log start's checkpoint is wrong.
+    pub fn surely_deleted_below(&self, log_end: i64) -> i64 {
+        match self.hides_records() || self.log_start() > log_end {
+            true => self.first_term_start().unwrap_or(0).min(self.log_start()),
+            false => self.log_start(),
+        }
+    }
+
     /// Whether a running broker may be just making the directory, which has no segment yet.
     pub fn is_being_created(&self) -> bool {
         let around = &self.around;
@@ -201,8 +214,8 @@ impl Inventory {
             )
         };
         settled(self) != settled(later)
-            || self.segments.last().map(|last| last.base)
-                != later.segments.last().map(|last| last.base)
+            // The last segment gets its `.txnindex` with its first abort.
+            || self.segments.last() != later.segments.last()
             || self.epoch_file != later.epoch_file
             || self.metadata_file != later.metadata_file
             || self.around != later.around

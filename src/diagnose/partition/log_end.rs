@@ -76,7 +76,7 @@ impl Stated {
         stated
     }
 
-    fn offset(&self) -> Option<i64> {
+    pub fn offset(&self) -> Option<i64> {
         self.highest.as_ref().map(|it| it.0)
     }
 

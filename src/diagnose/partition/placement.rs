@@ -14,10 +14,16 @@ use super::salvage::wrong_offset;
 use super::segment::{Content, Piece, Remains, Run, Segment};
 use crate::diagnose::{Finding, Reader};
 use crate::kafka::catalogue::Quirk;
-use crate::kafka::partition::index::{OffsetEntry, TimeEntry};
+use crate::kafka::partition::index::{Aborted, OffsetEntry, TimeEntry};
 
 /// No producer puts more messages than this into a wrapper.
 const MAX_RELATIVE_OFFSET: i64 = 1 << 20;
+
+/// The cleaner's gaps part a wrapper's messages into runs. So many are looked through.
+const MAX_INNER_RUNS: usize = 64;
+
+/// What gzip and LZ4 write after the last message.
+const MAX_TRAILER: u64 = 8;
 
 /// A batch whose offset is higher by more than this is not taken to follow lost ones.
 const MAX_CUT_OUT: i64 = 1 << 12;
@@ -27,6 +33,8 @@ pub struct Room {
     pub offsets: Range<i64>,
     /// Where they should end, if it was closed.
     pub end: Option<i64>,
+    /// How far the log went at least, by the files beside the segments.
+    pub reached: Option<i64>,
 }
 
 /// Gives each sound piece its true offsets, or makes it a misplaced one.
@@ -95,8 +103,8 @@ fn is_in_place(segment: &Segment, room: &Room) -> bool {
 struct Indexed {
     by_position: BTreeMap<i64, Option<i64>>,
     by_time: BTreeMap<i64, Option<i64>>,
-    /// The offset that the `.index` ends with.
-    last_entry: Option<i64>,
+    /// The offsets that the `.index` and the `.txnindex` end with.
+    last_entries: [Option<i64>; 2],
 }
 
 impl Indexed {
@@ -116,7 +124,10 @@ impl Indexed {
         while let Some(entry) = entries.advance()?.filter(|&it| it != TimeEntry::padding(base)) {
             by_time.entry(entry.timestamp).and_modify(|last| *last = Some(entry.offset));
         }
-        Ok(Self { by_position, by_time, last_entry })
+        let aborted =
+            Entries::<Aborted>::open(directory, segment.files.transaction_index)?.last()?;
+        let last_entries = [last_entry, aborted.map(|entry| entry.marker_offset)];
+        Ok(Self { by_position, by_time, last_entries })
     }
 
     /// The first offsets that the `.index` and the `.timeindex` give.
@@ -165,7 +176,27 @@ impl Placer<'_> {
     fn is_nested(&self, at: usize, run: Run) -> bool {
         let outer = self.damage_before(at).and_then(|before| before.offsets);
         let is_value = outer.is_some_and(|(first, next)| (first..next).contains(&run.first));
-        self.is_amid_damage(at) && (is_value || self.has_relative_offsets(at, run))
+        (self.is_amid_damage(at) && (is_value || self.has_relative_offsets(at, run)))
+            || (run.magic == 1 && self.is_in_a_wrapper(at, run))
+    }
+
+    /// Whether a damaged v1 wrapper surrounds these messages, and any others beside them. That
+    /// shows in its header, or in a trailer that is too short to have been a message.
+    fn is_in_a_wrapper(&self, at: usize, run: Run) -> bool {
+        let pieces = &self.segment.pieces;
+        let is_other = |piece: &&Piece| piece.run().is_none_or(|run| run.magic != 1);
+        let before = pieces[..at].iter().rev().take(MAX_INNER_RUNS).find(is_other);
+        let after = pieces[at..].iter().take(MAX_INNER_RUNS).find(is_other);
+        let Some(before) = before.and_then(Piece::remains).filter(|it| !it.is_one_batch) else {
+            return false;
+        };
+        let has_header = before.wrapper.is_some_and(|(last, end)| {
+            self.room.offsets.contains(&last) && run.next <= last + 1 && pieces[at].bytes.end <= end
+        });
+        let has_trailer =
+            after.is_some_and(|it| it.remains().is_some() && it.size() <= MAX_TRAILER);
+        (has_header && run.first >= 0)
+            || (has_trailer && self.segment.is_cleaned && run.next <= MAX_RELATIVE_OFFSET)
     }
 
     /// The messages in a v1 wrapper count from 0, and the rest of the wrapper follows them. The
@@ -177,7 +208,7 @@ impl Placer<'_> {
             && run.span() == run.batches as i64
             && run.next <= MAX_RELATIVE_OFFSET
             && after.is_none_or(|(first, _)| first != run.next)
-            && self.indexed.first_offsets(&pieces[at], run)[0] != Some(run.first)
+            && !self.indexed.first_offsets(&pieces[at], run).contains(&Some(run.first))
     }
 
     /// Places the longest runs first, and the batches that a second witness agrees with.
@@ -292,8 +323,9 @@ impl Placer<'_> {
         // Where nothing tells the log end, a batch before the last could as well have been cut out.
         let is_last = self.room.end.is_none() && from_right.is_none();
         if is_last && best < run.first && fits(run.first) && run.first - best <= MAX_CUT_OUT {
-            // An index entry with its stored offset, at another position, shows that one was.
-            let has_moved = self.indexed.last_entry == Some(run.next - 1);
+            // Another file that knows its stored offset shows that one was.
+            let has_moved = self.indexed.last_entries.contains(&Some(run.next - 1))
+                || self.room.reached == Some(run.next);
             return Some(if has_moved { (run.first, false) } else { (best, true) });
         }
         let is_pinned = best == run.first || is_indexed(best) || !self.segment.is_cleaned;
@@ -317,7 +349,9 @@ impl Placer<'_> {
             return (free, false);
         };
         let (below, above) = (free.start..next.first, run.next..free.end);
-        if !flips(run).any(|first| fits(first, run, &below)) {
+        let indexed = self.indexed.first_offsets(&self.segment.pieces[at + 1], next);
+        let next_was_lowered = indexed.into_iter().flatten().any(|first| fits(first, next, &above));
+        if next_was_lowered || !flips(run).any(|first| fits(first, run, &below)) {
             return (free, false);
         }
         (below, fits(run.first, run, &free) && flips(next).any(|first| fits(first, next, &above)))

@@ -58,6 +58,7 @@ pub fn predict(analysis: &Analysis, subject: Subject<'_>) -> io::Result<Option<R
             loaded.iter().copied().filter(|offset| !corrupt.contains(offset)),
         ),
         has_snapshot_file: !loaded.is_empty(),
+        has_wrong_snapshot: !analysis.account.wrong_snapshots.is_empty(),
         has_transactions: stored
             .iter()
             .any(|it| it.opening.has_transactions || it.opening.oldest_open.is_some()),

@@ -225,6 +225,8 @@ fn read_remains(log: &Opened<'_>, piece: &Piece) -> io::Result<Remains> {
         && !is_hit(v2::ATTRIBUTES_AT..v2::LAST_OFFSET_DELTA_AT);
     Ok(Remains {
         offsets: Some((head.offset(), head.last_offset().wrapping_add(1))).filter(|_| is_credible),
+        wrapper: (head.magic() == 1 && head.is_wrapper() && head.size() > 0)
+            .then(|| (head.offset(), start + declared_size(head) as u64)),
         is_one_batch,
         may_be_marker: has_marker_size && !is_surely_data,
         marker_aborts: marker_aborts.filter(|_| !is_hit(v2::RECORDS_AT..bytes.len())),

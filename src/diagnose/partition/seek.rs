@@ -65,6 +65,12 @@ pub fn advise(
     // A consumer of committed records waits at a transaction that is open.
     let waits = analysis.account.oldest_open.is_some_and(|first| first < target);
     let has_wrong_snapshot = !analysis.account.wrong_snapshots.is_empty();
+    // A recovery replays the log, and finds a transaction open whose marker is lost.
+    let account = &analysis.account;
+    let may_recover =
+        clean.is_some_and(|it| !it.cut_segments.is_empty() || !account.index_faults.is_empty());
+    let waits =
+        waits || (may_recover && !(account.markers.is_empty() && account.undecided.is_empty()));
     if !comes_up || waits || has_wrong_snapshot || target < subject.inventory.log_start() {
         return Ok(());
     }

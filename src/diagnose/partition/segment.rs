@@ -101,6 +101,8 @@ impl Run {
 pub struct Remains {
     /// The first and the next offset that a credible header at its start gives.
     pub offsets: Option<(i64, i64)>,
+    /// The last offset and the end that its header gives, if that is a v1 wrapper's.
+    pub wrapper: Option<(i64, u64)>,
     /// Whether that header's size is the range's.
     pub is_one_batch: bool,
     /// Whether it is one batch of a marker's size, and not known to be another.

@@ -65,7 +65,7 @@ pub fn list(
                 && pieces.iter().all(|piece| piece.remains().is_some_and(|it| it.may_be_marker));
             let has_lost_offsets = (markers as i64) < offsets.end - offsets.start
                 && !(segment.is_cleaned && were_markers && hole.pieces.end < segment.pieces.len())
-                && offsets.end > subject.inventory.log_start();
+                && offsets.end > subject.inventory.surely_deleted_below(analysis.log_end());
             if has_lost_offsets || hole.pieces.clone().any(|piece| unmatched.contains(&(at, piece)))
             {
                 let ends_in_batch = hole.pieces.end < segment.pieces.len()

@@ -212,6 +212,9 @@ impl Writer<'_> {
             self.snapshots.reach(batch.first, transactions);
             self.attribution.add(batch, transactions.open(), &mut self.report.losses);
             transactions.add(batch).inspect(|aborted| aborted.append_to(&mut draft.aborted));
+            if self.analysis.account.left_over.contains(&batch.last) {
+                transactions.forget(batch.producer_id);
+            }
         }
         Ok(())
     }

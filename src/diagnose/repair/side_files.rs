@@ -159,11 +159,11 @@ pub fn leader_terms(analysis: &Analysis, subject: Subject<'_>, first_base: i64) 
     let has_lost_head =
         analysis.has_problem(Condition::SegmentMissing) || first_base > analysis.segments[0].base;
     let terms = if is_wrong { &analysis.terms } else { &inventory.terms };
+    let end = analysis.log_end();
+    let start = Some(inventory.log_start()).filter(|&start| start <= end);
+    let start = start.unwrap_or_else(|| inventory.surely_deleted_below(end));
     match is_wrong || (has_lost_head && !inventory.around.may_be_tiered) {
-        true => terms.within(
-            first_base.max(inventory.log_start()).min(analysis.log_end()),
-            analysis.log_end(),
-        ),
+        true => terms.within(first_base.max(start).min(end), end),
         false => terms.clone(),
     }
 }

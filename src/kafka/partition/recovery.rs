@@ -52,6 +52,8 @@ pub struct Partition<'a> {
     pub snapshots: &'a [i64],
     /// Whether there is a snapshot file at all, sound or not.
     pub has_snapshot_file: bool,
+    /// Whether one has other transactions open than the log.
+    pub has_wrong_snapshot: bool,
     pub has_transactions: bool,
     /// The first offset of the oldest transaction that is open at the end.
     pub oldest_open: Option<i64>,
@@ -151,6 +153,6 @@ impl Partition<'_> {
             true => self.has_transactions,
             false => self.oldest_open.is_some_and(|first| is_risky(self.holder_of(first))),
         };
-        !is_past_risk || snapshot <= self.log_start || lookup_is_risky
+        !is_past_risk || snapshot <= self.log_start || lookup_is_risky || self.has_wrong_snapshot
     }
 }

@@ -23,6 +23,11 @@ impl Transactions {
         &self.open
     }
 
+    /// Ends the producer's transaction without a marker, and gives its first offset.
+    pub fn forget(&mut self, producer_id: i64) -> Option<i64> {
+        self.open.remove(&producer_id).inspect(|first| _ = self.first_offsets.remove(first))
+    }
+
     /// Takes the next batch, and gives the entry that it adds to the `.txnindex`.
     pub fn add(&mut self, batch: &Summary) -> Option<Aborted> {
         let producer_id = batch.producer_id;
@@ -36,8 +41,7 @@ impl Transactions {
                 None
             }
             Role::Marker(marker) => {
-                let first_offset = self.open.remove(&producer_id)?;
-                self.first_offsets.remove(&first_offset);
+                let first_offset = self.forget(producer_id)?;
                 marker.aborts.then(|| Aborted {
                     version: 0,
                     producer_id,

@@ -19,10 +19,15 @@ pub fn read(directory: &Directory) -> Answer {
     let log = Vec::from_iter(segments(&directory.files).map(|(_, bytes)| bytes)).concat();
     let mut decoder = Decoder::new();
     let (mut log_end, mut open) = (log_start.max(*bases.last().unwrap_or(&0)), BTreeMap::new());
-    let (mut start, mut batches) = (0, decoder.batches(Entry::Fetch, &log));
+    let (mut start, mut next, mut batches) = (0, 0, decoder.batches(Entry::Fetch, &log));
     while let Some(Ok(batch)) = batches.next_batch() {
         let header = batch.header;
         log_end = log_end.max(header.next_offset());
+        // The cleaner can take a marker from below the log start, and leave its records.
+        if next < header.base_offset.min(log_start) {
+            open.clear();
+        }
+        next = header.next_offset();
         if header.last_offset < log_start {
             start = batch.position + batch.bytes.len();
         }

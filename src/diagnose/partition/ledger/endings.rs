@@ -167,10 +167,14 @@ impl Gap {
         }
         let is_one = remains.len() == 1 && (is_accounted_for || offsets.end - offsets.start == 1);
         let is_unreported = segment.holes[hole].kind == HoleKind::Cleaned;
+        // An entry that a lost batch left behind would name an offset of this segment.
+        let refuted = segment.audited.offsets.refuted.as_ref();
+        let may_have_lost_a_batch = refuted
+            .is_some_and(|entry| (segment.base..segment.end_offset()).contains(&entry.offset));
         Some(Self {
             hole: (at, hole),
             is_unreported,
-            is_cleaned: is_unreported && segment.audited.offsets.refuted.is_none(),
+            is_cleaned: is_unreported && !may_have_lost_a_batch,
             may_be_marker: remains.iter().any(|it| it.may_be_marker),
             marker_of: remains
                 .first()
@@ -202,19 +206,32 @@ struct Need {
 pub struct Endings<'a> {
     decide: Decide<'a>,
     log_start: i64,
+    maybe_deleted_below: i64,
     gaps: Vec<Gap>,
     /// The aborts that an index gives an offset.
     aborts: Vec<(i64, NewMarker)>,
     needs: Vec<Need>,
     undecided: Vec<Undecided>,
     proven: BTreeSet<(usize, usize)>,
+    left_over: BTreeSet<i64>,
     effort: Cell<usize>,
 }
 
 impl<'a> Endings<'a> {
-    pub fn new(decide: Decide<'a>, log_start: i64) -> Self {
-        let (gaps, aborts, needs, undecided, proven, effort) = Default::default();
-        Self { decide, log_start, gaps, aborts, needs, undecided, proven, effort }
+    pub fn new(decide: Decide<'a>, log_start: i64, maybe_deleted_below: i64) -> Self {
+        let (gaps, aborts, needs, undecided, proven, left_over, effort) = Default::default();
+        Self {
+            decide,
+            log_start,
+            maybe_deleted_below,
+            gaps,
+            aborts,
+            needs,
+            undecided,
+            proven,
+            left_over,
+            effort,
+        }
     }
 
     pub fn gaps(&self) -> usize {
@@ -252,6 +269,12 @@ impl<'a> Endings<'a> {
     /// Whether something was lost that could have been its marker.
     pub fn may_have_ended(&self, id: i64, part: &Part, before: i64) -> bool {
         self.places(id, part, before).any(|at| !self.gaps[at].is_cleaned)
+            || self.may_be_left_over(id, part)
+    }
+
+    /// Below the log start, the cleaner can remove an ABORT marker and keep its records.
+    pub fn may_be_left_over(&self, id: i64, part: &Part) -> bool {
+        self.places(id, part, self.maybe_deleted_below).any(|at| self.gaps[at].is_unreported)
     }
 
     /// Takes an abort whose marker is lost, and the last part that is left of its data.
@@ -276,6 +299,11 @@ impl<'a> Endings<'a> {
         mut before: i64,
     ) {
         for part in parts.iter().rev() {
+            if then.is_none() && self.may_be_left_over(id, part) {
+                self.left_over.insert(part.last);
+                (then, before) = (Some(Outcome::Abort), part.first);
+                continue;
+            }
             let (cleaned, mut gaps): (Vec<_>, Vec<_>) =
                 self.places(id, part, before).partition(|&at| self.gaps[at].is_cleaned);
             if gaps.is_empty() && then.is_none() {
@@ -342,6 +370,7 @@ impl<'a> Endings<'a> {
     /// Gives each marker an offset. Those that must come soonest choose first.
     pub fn finish(mut self, account: &mut Account, log_end: i64) {
         account.markers.extend(self.aborts);
+        account.left_over = self.left_over;
         let latest = |need: &Need| {
             need.gaps.iter().map(|&at| self.gaps[at].offsets.end).max().min(Some(need.before))
         };

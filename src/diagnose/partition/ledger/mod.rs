@@ -41,6 +41,8 @@ pub struct Account {
     pub stranded: Vec<(i64, i64)>,
     /// The holes at the end of cleaned segments that must have held a marker.
     pub proven_holes: Vec<(usize, usize)>,
+    /// The last offset of each deleted transaction whose marker the cleaner has removed.
+    pub left_over: BTreeSet<i64>,
     pub oldest_open: Option<i64>,
     /// Whether there were too many transactions to follow.
     pub gave_up: bool,
@@ -76,11 +78,20 @@ pub fn follow(
     unreachable!("no trust is left to lose after the third round")
 }
 
+/// What tells where a transaction began. Only a snapshot has a CRC.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Witness {
+    Index,
+    Snapshot,
+}
+
 struct Ledger<'a> {
     directory: &'a dyn Directory,
     /// Batches below this offset, and in these ranges, may be gone.
     unseen_below: i64,
     lost: Vec<Range<i64>>,
+    /// The cleaner drops the entry of an abort below the log start, but keeps its records.
+    unlisted_below: i64,
     /// Those that are yet to be reached.
     snapshots: &'a [FileName],
     /// The parts of each open transaction, by its producer.
@@ -106,7 +117,10 @@ impl<'a> Ledger<'a> {
         let start = segments.first().map_or(0, |first| first.base);
         let cleaned =
             segments.iter().rfind(|segment| segment.is_cleaned).map_or(0, Segment::end_offset);
-        let log_start = inventory.log_start();
+        let log_start =
+            inventory.surely_deleted_below(segments.last().map_or(0, Segment::end_offset));
+        // The log start's checkpoint is written late, and a partition may be brought without it.
+        let deleted_below = log_start.max(inventory.first_term_start().unwrap_or(0));
         // A broker deletes the snapshots at or below the log start.
         let from = inventory
             .snapshots
@@ -115,13 +129,14 @@ impl<'a> Ledger<'a> {
             directory,
             unseen_below: start.max(cleaned).max(log_start),
             lost: Vec::new(),
+            unlisted_below: deleted_below,
             snapshots: &inventory.snapshots[from..],
             open: BTreeMap::new(),
             listed_open: OpenTransactions::new(),
             partings: 0,
             producers: BTreeMap::new(),
             stable: None,
-            endings: Endings::new(decide, log_start),
+            endings: Endings::new(decide, log_start, deleted_below),
             account: Account::default(),
         }
     }
@@ -210,7 +225,7 @@ impl<'a> Ledger<'a> {
         let entry = listing.entry_for(batch, marker)?;
         let mut overstated = None;
         let is_listed = entry.as_ref().is_some_and(|(entry, bytes)| {
-            let fits = self.could_begin(id, entry.first_offset);
+            let fits = self.could_begin(id, entry.first_offset, Witness::Index);
             if !fits {
                 listing.reject(
                     bytes.clone(),
@@ -250,7 +265,7 @@ impl<'a> Ledger<'a> {
                 last.gaps.end = last.gaps.start;
                 self.producer_mut(id).bumps_epoch |= is_next_epoch && !marker.aborts;
             }
-            if marker.aborts && !is_of_a_later_one {
+            if marker.aborts && !is_of_a_later_one && offset >= self.unlisted_below {
                 listing.lacks(batch, is_unbroken);
             }
             let outcome = if marker.aborts { Outcome::Abort } else { Outcome::Commit };
@@ -302,7 +317,7 @@ impl<'a> Ledger<'a> {
 
     fn abort_in_hole(&mut self, entry: Aborted) -> bool {
         let id = entry.producer_id;
-        let fits = self.could_begin(id, entry.first_offset);
+        let fits = self.could_begin(id, entry.first_offset, Witness::Index);
         if fits {
             self.began(id, entry.first_offset);
             let (parts, producer) = (self.take_parts(id), self.producer(id));
@@ -374,22 +389,23 @@ impl<'a> Ledger<'a> {
             return Ok(Some(format!("It lacks the transaction that producer {id} has open.")));
         }
         let mut open = open.iter();
-        let wrong =
-            open.find(|&(&id, &first)| first >= name.offset || !self.could_begin(id, first));
+        let wrong = open.find(|&(&id, &first)| {
+            first >= name.offset || !self.could_begin(id, first, Witness::Snapshot)
+        });
         Ok(wrong.map(|(id, first)| {
             format!("It has producer {id}'s transaction open from offset {first}, unlike the log.")
         }))
     }
 
     /// Whether the transaction that a producer has open now can have begun at `first`.
-    fn could_begin(&self, id: i64, first: i64) -> bool {
+    fn could_begin(&self, id: i64, first: i64, witness: Witness) -> bool {
         let parts = self.open.get(&id).map_or(&[][..], Vec::as_slice);
         let (earlier, own) = parts.split_at(parts.partition_point(|part| part.first < first));
         let hole = self.lost.get(self.lost.partition_point(|hole| hole.end <= first));
         let is_unseen = first < self.unseen_below || hole.is_some_and(|hole| hole.contains(&first));
         let is_seen = own.first().is_some_and(|part| part.first == first);
         // A damaged offset seldom hits the start of a batch, but often one of the cleaner's gaps.
-        let has_ended = |part: &Part| match is_seen {
+        let has_ended = |part: &Part| match is_seen || witness == Witness::Snapshot {
             true => self.endings.can_end(id, part, first),
             false => self.endings.may_have_ended(id, part, first),
         };
@@ -430,6 +446,13 @@ impl<'a> Ledger<'a> {
 
     fn finish(mut self, is_whole: bool, log_end: i64) -> Account {
         if is_whole && !self.account.gave_up {
+            for id in Vec::from_iter(self.open.keys().copied()) {
+                let parts = &self.open[&id];
+                let last = parts.iter().rposition(|it| self.endings.may_be_left_over(id, it));
+                if let Some(last) = last.filter(|_| !self.listed_open.contains_key(&id)) {
+                    self.began(id, parts[last].last + 1);
+                }
+            }
             let seen = self.open.values().filter_map(|parts| Some(parts.first()?.first));
             self.account.oldest_open = seen.chain(self.listed_open.values().copied()).min();
             for (id, parts) in std::mem::take(&mut self.open) {
