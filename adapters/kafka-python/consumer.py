@@ -14,7 +14,9 @@ consumers: dict[tuple[str, str], KafkaConsumer] = {}
 def connect(bootstrap: str, isolation: str) -> KafkaConsumer:
     if (bootstrap, isolation) not in consumers:
         # Releases before 2.2 refuse the setting.
-        settings = {"isolation_level": isolation} if isolation == "read_committed" else {}
+        settings = (
+            {"isolation_level": isolation} if isolation == "read_committed" else {}
+        )
         consumers[bootstrap, isolation] = KafkaConsumer(
             bootstrap_servers=bootstrap,
             auto_offset_reset="none",
@@ -43,7 +45,9 @@ def consume(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 yield {
                     "partition": record.partition,
                     "offset": str(record.offset),
-                    "timestamp": str(-1 if record.timestamp is None else record.timestamp),
+                    "timestamp": str(
+                        -1 if record.timestamp is None else record.timestamp
+                    ),
                     "key": record.key,
                     "value": record.value,
                     "headers": [[k.encode(), v] for k, v in record.headers],

@@ -91,7 +91,7 @@ public final class ConsumerProgram {
       try {
         reply.set("records", consume(request));
       } catch (RuntimeException | Error error) {
-        // Some damaged batches make `poll` throw OutOfMemoryError or SnappyError, and the JVM lives on.
+        // Some damaged batches make `poll` throw an Error, and the JVM lives on.
         reply
             .putObject("error")
             .put("class", error.getClass().getSimpleName())
