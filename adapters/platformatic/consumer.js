@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+import zlib from "node:zlib";
 import { Consumer } from "@platformatic/kafka";
 
 /**
@@ -82,11 +83,15 @@ async function consume({ bootstrap, topic, partitions, isolation }) {
 
 const manifest = "node_modules/@platformatic/kafka/package.json";
 const { version } = JSON.parse(readFileSync(manifest, "utf8"));
+const codecs = ["none", "gzip", "snappy", "lz4"];
+// It takes zstd from Node, which has it from version 22.15.
+if ("zstdCompressSync" in zlib) codecs.push("zstd");
 send({
   protocol: 1,
   name: `@platformatic/kafka ${version}`,
   role: "consumer",
   magics: [2],
+  codecs,
   checks_crc: false,
 });
 for await (const line of createInterface(process.stdin)) {

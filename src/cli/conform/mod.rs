@@ -93,7 +93,8 @@ fn test<R: Role, P: Probe<R> + Send>(
         }
         None => Runner::new(role, &options),
     };
-    let least = if args.time.is_some() { crate::cores() } else { 1 };
+    // Each copy takes time to start and memory of its own, which a short run soon stops repaying.
+    let least = if args.time.is_some() { crate::cores() } else { crate::cores().min(2) };
     let jobs = match args.jobs.map(usize::from) {
         _ if args.replay.is_some() || args.broker.is_some() => Jobs { least: 1, most: 1 },
         Some(jobs) => Jobs { least: jobs, most: jobs },
