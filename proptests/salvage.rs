@@ -137,6 +137,16 @@ fn a_log_with_a_damaged_start_is_no_container() {
 }
 
 #[test]
+fn a_batch_that_its_crc_proves_is_no_container_whatever_its_offset_spells() {
+    let mut log = one_batch(2, vec![1; 200]);
+    log[..12].copy_from_slice(b"BZh91AY&SY\0\0");
+    let findings = scanned(&log).1.into_iter();
+    let found: Vec<_> = findings.map(|finding| (finding.container, finding.true_size)).collect();
+    assert!(recognised(&log).is_some());
+    assert_eq!(found, [(None, Some(log.len() as u64 - 12))]);
+}
+
+#[test]
 fn a_sound_batch_is_found_behind_more_false_starts_than_can_be_tried() {
     let near_miss = |magic| {
         let mut batch = one_batch(magic, vec![3; 3000]);

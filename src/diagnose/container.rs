@@ -38,7 +38,7 @@ const PACKED: &[(usize, &[u8], &str, &str)] = &[
     (0, b"\x28\xb5\x2f\xfd", "zstd", "zstd -dc FILE > unpacked"),
     (0, b"\x04\x22\x4d\x18", "lz4", "lz4 -dc FILE > unpacked"),
     (0, b"\xfd7zXZ\0", "xz", "xz -dc FILE > unpacked"),
-    (4, b"1AY&SY", "bzip2", "bzip2 -dc FILE > unpacked"),
+    (0, b"BZh", "bzip2", "bzip2 -dc FILE > unpacked"),
     (0, b"PK\x03\x04", "zip", "unzip FILE"),
     (257, b"ustar", "tar", "tar -xf FILE"),
 ];

@@ -173,7 +173,9 @@ impl<S: Source + ?Sized> Scanner<'_, S> {
         }
         let mut finding = self.diagnose(position, stop)?;
         let end = finding.end();
+        // A CRC that proves a batch at another size outweighs any signature.
         if position == 0
+            && finding.true_size.is_none()
             && let Some(container) = Container::recognise(self.resync.window.source)?
         {
             let named = Finding::of_condition(0..end, Condition::InContainer);
